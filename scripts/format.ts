@@ -1,0 +1,6 @@
+import { run } from "./lib/shell.ts";
+import { setUpToolchain } from "./lib/toolchain.ts";
+
+setUpToolchain();
+run(["cargo", "fmt"]);
+run(["biome", "check", "--write"]);

@@ -1,0 +1,38 @@
+import { cpSync, rmSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { buildSync } from "esbuild";
+import { announce, run } from "./shell.ts";
+import { setUpToolchain, WASM_TARGET } from "./toolchain.ts";
+
+/** Builds the package into dist/. */
+export function buildPackage(): void {
+  setUpToolchain();
+  announce("Building the package");
+  rmSync("dist", { recursive: true, force: true });
+  // Panic messages name source files; this keeps the builder's home folder out of the module.
+  const remap = `--remap-path-prefix=${process.env.CARGO_HOME ?? join(homedir(), ".cargo")}=cargo`;
+  const cargoFlags = ["--locked", "--config", `target.${WASM_TARGET}.rustflags=[${JSON.stringify(remap)}]`];
+  const packFlags = ["--mode", "no-install", "--target", "web", "--release", "--no-pack", "--out-dir", "dist/wasm"];
+  run(["wasm-pack", "--log-level", "error", "build", ...packFlags, "--", ...cargoFlags]);
+  // npm would obey it, and leave the module out of the tarball.
+  rmSync("dist/wasm/.gitignore", { force: true });
+  run(["tsc", "-p", "src/js"]);
+}
+
+/** Bundles a folder's main.ts with the built package into a static site, and gives the site's folder. */
+export function buildSite(folder: string): string {
+  const site = join("build", folder);
+  rmSync(site, { recursive: true, force: true });
+  cpSync(folder, site, { recursive: true, filter: (path) => !path.endsWith(".ts") });
+  cpSync("dist/wasm/fewbits_bg.wasm", join(site, "fewbits_bg.wasm"));
+  buildSync({
+    entryPoints: [join(folder, "main.ts")],
+    outdir: site,
+    bundle: true,
+    format: "esm",
+    target: "es2022",
+    logLevel: "error",
+  });
+  return site;
+}

@@ -1,0 +1,57 @@
+//! The one error type. The bindings turn it into JavaScript's `FewbitsError`.
+
+/// The stable `code` of an error; `docs/api.md` lists them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Code {
+    InvalidOption,
+    InvalidValue,
+    SizeMismatch,
+    Overflow,
+    UnsupportedDtype,
+    UnsupportedFormat,
+    InvalidFile,
+    LimitExceeded,
+}
+
+impl Code {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Code::InvalidOption => "invalid-option",
+            Code::InvalidValue => "invalid-value",
+            Code::SizeMismatch => "size-mismatch",
+            Code::Overflow => "overflow",
+            Code::UnsupportedDtype => "unsupported-dtype",
+            Code::UnsupportedFormat => "unsupported-format",
+            Code::InvalidFile => "invalid-file",
+            Code::LimitExceeded => "limit-exceeded",
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub code: Code,
+    pub message: String,
+}
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+impl Error {
+    #[cold]
+    pub fn new(code: Code, message: std::fmt::Arguments) -> Self {
+        Error { code, message: std::fmt::format(message) }
+    }
+
+    /// Names the thing that the error is about.
+    pub fn about(self, subject: std::fmt::Arguments) -> Self {
+        Error::new(self.code, format_args!("{subject}: {}", self.message))
+    }
+}
+
+/// Returns an error with the given code and formatted message.
+macro_rules! fail {
+    ($code:ident, $($message:tt)+) => {
+        return Err($crate::error::Error::new($crate::error::Code::$code, format_args!($($message)+)))
+    };
+}
+pub(crate) use fail;

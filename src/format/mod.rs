@@ -1,0 +1,52 @@
+//! Model files. The parsers are pure functions of bytes; reading them is the caller's job.
+
+mod recognize;
+pub mod safetensors;
+
+use crate::dtype::DType;
+
+#[derive(Debug, PartialEq)]
+pub struct Header {
+    pub metadata: Vec<(String, String)>,
+    /// In the order of their data.
+    pub tensors: Vec<TensorInfo>,
+    /// The length that the whole file must have.
+    pub file_length: u64,
+}
+
+#[derive(Debug, PartialEq)]
+pub struct TensorInfo {
+    pub name: String,
+    pub stored: Stored,
+    pub shape: Vec<u64>,
+    /// From the start of the file.
+    pub byte_offset: u64,
+    pub byte_length: u64,
+}
+
+#[derive(Debug, PartialEq)]
+pub enum Stored {
+    Plain(&'static DType),
+    /// Pairs of float32: the real part, then the imaginary one.
+    Complex64,
+    /// Listed under the file's own name for it, and refused when read.
+    Unknown(String),
+}
+
+impl Stored {
+    pub fn name(&self) -> &str {
+        match self {
+            Stored::Plain(dtype) => dtype.name,
+            Stored::Complex64 => "complex64",
+            Stored::Unknown(name) => name,
+        }
+    }
+}
+
+/// The start of a name or value from a file, quoted, for an error message.
+fn quoted(text: &str) -> String {
+    match text.char_indices().nth(200) {
+        Some((end, _)) => format!("\"{}…\"", &text[..end]),
+        None => format!("\"{text}\""),
+    }
+}

@@ -1,0 +1,110 @@
+//! The header's JSON. Its visitors keep order and duplicates, which a map would lose, and stop at
+//! the limits before a list has grown past them.
+
+use std::fmt;
+
+use serde::Deserialize;
+use serde::de::{Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+
+use crate::format::quoted;
+use crate::layout::MAX_RANK;
+
+#[derive(Deserialize)]
+#[serde(expecting = "an object with dtype, shape and data_offsets")]
+pub struct Entry {
+    pub dtype: String,
+    pub shape: Shape,
+    pub data_offsets: [u64; 2],
+}
+
+macro_rules! deserialize_with_visitor {
+    ($type:ident, $expected:literal, $($method:tt)+) => {
+        impl<'de> Deserialize<'de> for $type {
+            fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                struct Reader;
+                impl<'de> Visitor<'de> for Reader {
+                    type Value = $type;
+                    fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+                        formatter.write_str($expected)
+                    }
+                    $($method)+
+                }
+                deserializer.deserialize_any(Reader)
+            }
+        }
+    };
+}
+
+pub struct Json {
+    pub metadata: Vec<(String, String)>,
+    pub entries: Vec<(String, Entry)>,
+}
+
+struct Metadata(Vec<(String, String)>);
+
+pub struct Shape(pub Vec<u64>);
+
+/// Bounds the memory that a header of tiny entries can claim.
+const MAX_ENTRIES: usize = 1_000_000;
+
+fn push_bounded<T, E: serde::de::Error>(
+    list: &mut Vec<T>,
+    item: T,
+    limit: usize,
+    what: &str,
+) -> Result<(), E> {
+    if list.len() == limit {
+        return Err(E::custom(format_args!("over the limit of {limit} {what}")));
+    }
+    list.push(item);
+    Ok(())
+}
+
+deserialize_with_visitor!(
+    Json,
+    "an object of tensors",
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json, A::Error> {
+        let mut json = Json { metadata: Vec::new(), entries: Vec::new() };
+        while let Some(name) = map.next_key::<String>()? {
+            let about = |error| A::Error::custom(format_args!("in {}: {error}", quoted(&name)));
+            if name == "__metadata__" {
+                for pair in map
+                    .next_value::<Option<Metadata>>()
+                    .map_err(about)?
+                    .into_iter()
+                    .flat_map(|metadata| metadata.0)
+                {
+                    push_bounded(&mut json.metadata, pair, MAX_ENTRIES, "metadata keys")?;
+                }
+            } else {
+                let entry = map.next_value().map_err(about)?;
+                push_bounded(&mut json.entries, (name, entry), MAX_ENTRIES, "tensors")?;
+            }
+        }
+        Ok(json)
+    }
+);
+
+deserialize_with_visitor!(
+    Metadata,
+    "an object of strings",
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Metadata, A::Error> {
+        let mut pairs = Vec::new();
+        while let Some(pair) = map.next_entry()? {
+            push_bounded(&mut pairs, pair, MAX_ENTRIES, "metadata keys")?;
+        }
+        Ok(Metadata(pairs))
+    }
+);
+
+deserialize_with_visitor!(
+    Shape,
+    "a list of axis lengths",
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Shape, A::Error> {
+        let mut shape = Vec::new();
+        while let Some(length) = list.next_element()? {
+            push_bounded(&mut shape, length, MAX_RANK, "axes")?;
+        }
+        Ok(Shape(shape))
+    }
+);

@@ -1,0 +1,46 @@
+import { dtypeNamed } from "../dtypes.js";
+import { checkNames, optionalBoolean, optionalInteger, optionalRounding, optionalShape } from "../options.js";
+import { wasmMemory } from "../runtime.js";
+import { overlaps } from "../typed-arrays.js";
+import type { ArrayOf, DTypeName, Input, OutOf, Rounding } from "../types.js";
+import * as wasm from "../wasm/fewbits.js";
+import { CallArrays } from "./host.js";
+import { checkOut, checkSource, overlapError, targetArray } from "./operands.js";
+
+export interface ConvertOptions<To extends DTypeName = DTypeName, Out = OutOf<To>> {
+  /** The input's type, where its class does not tell. */
+  from?: DTypeName | undefined;
+  to: To;
+  /** Checked against the input. It gives the count of a sub-byte input whose last byte is not full. */
+  shape?: readonly number[] | undefined;
+  /** By default `"nearest-even"`, and `"toward-zero"` from a float to an integer type. */
+  rounding?: Rounding | undefined;
+  /** A whole number that makes stochastic rounding repeatable. */
+  seed?: number | undefined;
+  /** `true` always clamps. `false` wraps between integer types, and gives NaN in float8 types without infinity. */
+  saturate?: boolean | undefined;
+  out?: Out | undefined;
+}
+
+const NAMES = new Set(["from", "to", "shape", "rounding", "seed", "saturate", "out"]);
+
+/** Converts every element to another type, with one rounding. Returns `out`, or else a new array. */
+export function convert<To extends DTypeName, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
+  input: Input,
+  options: ConvertOptions<To, Out>,
+): NoInfer<Out> {
+  wasmMemory();
+  // Every option is read before any array is checked: a getter could detach a buffer.
+  const { from, to, shape, rounding, seed, saturate, out } = checkNames("convert", options, NAMES);
+  const dtype = dtypeNamed(to, "to");
+  const mode = optionalRounding(rounding);
+  const key = optionalInteger("seed", seed) ?? (rounding === "stochastic" ? Math.random() * 2 ** 53 : 0);
+  const clamps = optionalBoolean("saturate", saturate);
+  const source = checkSource(input, from, optionalShape(shape), false);
+  const kind = checkOut(out, dtype, source.count);
+  const target = targetArray(out, dtype, source.count);
+  if (out !== undefined && overlaps(target, source.array)) throw overlapError("the input");
+  const arrays = new CallArrays(source.array, source.kind, target, kind);
+  wasm.convert(arrays, source.dtype.id, dtype.id, 0, source.count, mode, key, clamps, false);
+  return target as unknown as Out;
+}

@@ -1,0 +1,76 @@
+import { arrayLength, type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
+import { describe, FewbitsError } from "../errors.js";
+import { type ArrayKind, allocate, BYTES, bytesOf, isBuffer, kindOf, type TypedArray } from "../typed-arrays.js";
+import { elementCount } from "../wasm/fewbits.js";
+
+export interface Source {
+  readonly array: TypedArray;
+  readonly kind: ArrayKind;
+  readonly dtype: DTypeInfo;
+  readonly count: number;
+}
+
+/** Checks the input of a call. `uint16IsInteger` settles what a Uint16Array without `from` holds. */
+export function checkSource(
+  input: unknown,
+  from: unknown,
+  shape: Float64Array | undefined,
+  uint16IsInteger: boolean,
+): Source {
+  const ownKind = kindOf(input);
+  if (ownKind === undefined && !ArrayBuffer.isView(input) && !isBuffer(input)) {
+    throw new FewbitsError("invalid-argument", `the input is ${describe(input)}; it must be a typed array or a buffer`);
+  }
+  const dtype = dtypeNamed(from === undefined ? impliedType(input, ownKind, uint16IsInteger) : from, "from");
+  const kind = ownKind ?? BYTES;
+  if (kind !== BYTES && !holds(kind, dtype)) {
+    const message = `the input is ${describe(input)}, but ${dtype.name} comes in a ${dtype.kind.name} or as raw bytes`;
+    throw new FewbitsError("invalid-argument", message);
+  }
+  const array = ownKind === undefined ? bytesOf(input as ArrayBufferLike, "the input") : (input as TypedArray);
+  const byteLength = array.length * kind.elementBytes;
+  if (byteLength === 0) bytesOf(array, "the input");
+  const count = shape === undefined ? Math.floor((byteLength * 8) / dtype.bits) : elementCount(shape);
+  const needed = Math.ceil((count * dtype.bits) / 8);
+  if (needed !== byteLength) {
+    const problem = shape
+      ? `but shape [${shape.join(", ")}] of ${dtype.name} takes ${needed}`
+      : `which is not a whole number of ${dtype.name} elements`;
+    throw new FewbitsError("size-mismatch", `the input has ${byteLength} bytes, ${problem}`);
+  }
+  return { array, kind, dtype, count };
+}
+
+function impliedType(input: unknown, kind: ArrayKind | undefined, uint16IsInteger: boolean): string {
+  if (kind !== undefined && (kind.dtype !== "uint16" || uint16IsInteger)) return kind.dtype;
+  const candidates = kind === undefined ? "any type" : "uint16, float16 or bfloat16";
+  throw new FewbitsError("invalid-option", `the input is ${describe(input)}, which could hold ${candidates}; set from`);
+}
+
+/** The class of the array that receives `count` elements, after checking `out` if there is one. */
+export function checkOut(out: unknown, dtype: DTypeInfo, count: number): ArrayKind {
+  if (out === undefined) return dtype.kind;
+  const kind = kindOf(out);
+  if (kind === undefined || !holds(kind, dtype)) {
+    throw new FewbitsError("invalid-option", `out is ${describe(out)}, but ${dtype.name} needs a ${dtype.kind.name}`);
+  }
+  const { length } = out as TypedArray;
+  if (length === 0) bytesOf(out as TypedArray, "out");
+  const needed = arrayLength(dtype, count);
+  if (length !== needed) {
+    throw new FewbitsError(
+      "size-mismatch",
+      `out has length ${length}, but ${count} ${dtype.name} elements need ${needed}`,
+    );
+  }
+  return kind;
+}
+
+/** The `out` that {@link checkOut} accepted, or else a new array. */
+export function targetArray(out: unknown, dtype: DTypeInfo, count: number): TypedArray {
+  return (out as TypedArray | undefined) ?? allocate(dtype.kind, arrayLength(dtype, count));
+}
+
+export function overlapError(other: string): FewbitsError {
+  return new FewbitsError("overlap", `out shares memory with ${other}; use a separate array`);
+}

@@ -1,0 +1,66 @@
+import { CallArrays } from "../arrays/host.js";
+import { arrayLength, type DTypeInfo, dtypeNamed } from "../dtypes.js";
+import { describe, FewbitsError } from "../errors.js";
+import type { Cursor } from "../sources/cursor.js";
+import { BYTES, bytesOf, type TypedArray } from "../typed-arrays.js";
+import * as wasm from "../wasm/fewbits.js";
+import type { TensorInfo } from "./types.js";
+
+export interface StoredTensor {
+  readonly info: TensorInfo;
+  readonly isKnown: boolean;
+  readonly byteOffset: number;
+}
+
+/** How one tensor is to be read. */
+export interface Plan extends StoredTensor {
+  readonly from: DTypeInfo;
+  readonly to: DTypeInfo;
+  readonly count: number;
+  readonly saturate: boolean;
+}
+
+export function plan(
+  tensor: StoredTensor,
+  wanted: DTypeInfo | undefined,
+  floatsOnly: boolean,
+  saturate: boolean,
+): Plan {
+  const { dtype, byteLength } = tensor.info;
+  if (!tensor.isKnown) throw new FewbitsError("unsupported-dtype", `its type ${describe(dtype)} is unknown`);
+  const isComplex = dtype === "complex64";
+  if (isComplex && wanted !== undefined && !floatsOnly) {
+    throw new FewbitsError("unsupported-dtype", "complex64 is read as pairs of float32; leave out dtype");
+  }
+  const from = dtypeNamed(isComplex ? "float32" : dtype, "dtype");
+  const applies = wanted !== undefined && (!floatsOnly || (from.isFloat && !isComplex));
+  const to = applies ? wanted : from.isFloat && from.bits < 32 ? dtypeNamed("float32", "dtype") : from;
+  if (from.isFloat && !to.isFloat) {
+    const message = `${from.name} cannot be read as ${to.name}; read it as floats, then quantize or convert it`;
+    throw new FewbitsError("unsupported-dtype", message);
+  }
+  return { ...tensor, from, to, count: (byteLength * 8) / from.bits, saturate };
+}
+
+export function resultBytes({ to, count }: Plan): number {
+  return arrayLength(to, count) * to.kind.elementBytes;
+}
+
+/** Converts the next bytes of `cursor`, which are the tensor's, and reports the length of each piece. */
+export async function decode(cursor: Cursor, plan: Plan, target: TypedArray, onPiece: (bytes: number) => void) {
+  const { from, to, saturate } = plan;
+  // Eight elements fill whole bytes in both types, and take as many bytes as one has bits.
+  for (let done = 0; done < plan.info.byteLength; ) {
+    const piece = await cursor.take(plan.info.byteLength - done, from.bits);
+    const [first, count] = [(done * 8) / from.bits, (piece.length * 8) / from.bits];
+    // The caller's code runs between pieces, and may have detached or resized `out` or the source.
+    const bytes = bytesOf(target, "out");
+    if (piece.length === 0) bytesOf(piece, "the source");
+    if (bytes.length !== resultBytes(plan)) throw new FewbitsError("size-mismatch", "out was resized during the read");
+    const part = bytes.subarray((first * to.bits) / 8, Math.ceil(((first + count) * to.bits) / 8));
+    const arrays = new CallArrays(piece, BYTES, part, BYTES);
+    wasm.convert(arrays, from.id, to.id, first, count, undefined, 0, saturate || undefined, !saturate);
+    done += piece.length;
+    onPiece(piece.length);
+  }
+}

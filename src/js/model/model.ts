@@ -1,0 +1,153 @@
+import { checkOut, overlapError, targetArray } from "../arrays/operands.js";
+import { arrayLength, dtypeNamed } from "../dtypes.js";
+import { about, describe, FewbitsError } from "../errors.js";
+import { checkNames, optionalBoolean, optionalFunction } from "../options.js";
+import { Cursor } from "../sources/cursor.js";
+import type { ByteSource } from "../sources/source.js";
+import { allocate, BYTES, overlaps, type TypedArray } from "../typed-arrays.js";
+import type { ArrayOf, DType } from "../types.js";
+import type { Header } from "../wasm/fewbits.js";
+import { decode, type Plan, plan, resultBytes, type StoredTensor } from "./decode.js";
+import type { Model, OpenOptions, ReadOptions, StreamedTensor, StreamOptions, TensorInfo } from "./types.js";
+
+const READ_NAMES = new Set(["dtype", "saturate", "out"]);
+const STREAM_NAMES = new Set(["dtype", "saturate", "filter", "reuse"]);
+
+export class OpenModel implements Model {
+  readonly format = "safetensors";
+  readonly metadata: Readonly<Record<string, string>>;
+  readonly tensors = new Map<string, TensorInfo>();
+  readonly #stored = new Map<unknown, StoredTensor>();
+  readonly #source: ByteSource;
+  readonly #signal: AbortSignal | undefined;
+  readonly #onProgress: OpenOptions["onProgress"];
+  /** One for each read under way. */
+  readonly #reads = new Set<AbortController>();
+  #closed: FewbitsError | undefined;
+
+  constructor(source: ByteSource, [metadata, rows]: Header, { signal, onProgress }: OpenOptions) {
+    this.#source = source;
+    this.#signal = signal;
+    this.#onProgress = onProgress;
+    this.metadata = Object.fromEntries(metadata);
+    for (const [name, dtype, isKnown, shape, byteOffset, byteLength] of rows) {
+      const info = Object.freeze({ name, dtype, shape: Object.freeze(shape), byteLength });
+      this.tensors.set(name, info);
+      this.#stored.set(name, { info, isKnown, byteOffset });
+    }
+  }
+
+  async read<Out>(name: string, options?: ReadOptions<never, Out> | object): Promise<Out> {
+    const { dtype, saturate, out } = checkNames("read", options as ReadOptions | undefined, READ_NAMES);
+    const tensor = this.#stored.get(name);
+    if (tensor === undefined) {
+      throw new FewbitsError("unknown-tensor", `there is no tensor ${describe(name)}; model.tensors lists the names`);
+    }
+    const plans = this.#plan([tensor], dtype, false, saturate);
+    const makeTarget = ({ to, count }: Plan) => {
+      checkOut(out, to, count);
+      const target = targetArray(out, to, count);
+      if (this.#source.memory && overlaps(target, this.#source.memory)) throw overlapError("the model's bytes");
+      return target;
+    };
+    let result: unknown;
+    for await (const { data } of this.#decodeAll(plans, makeTarget)) result = data;
+    return result as Out;
+  }
+
+  async *stream(options?: StreamOptions): AsyncGenerator<StreamedTensor, void> {
+    const { dtype, saturate, reuse } = checkNames("stream", options, STREAM_NAMES);
+    const filter = optionalFunction("filter", options?.filter);
+    const tensors = [...this.#stored.values()].filter(({ info }) => filter === undefined || filter(info));
+    const plans = this.#plan(tensors, dtype, true, saturate);
+    const fresh = ({ to, count }: Plan) => targetArray(undefined, to, count);
+    yield* this.#decodeAll(plans, optionalBoolean("reuse", reuse) ? sharedTargets(plans) : fresh);
+  }
+
+  async close(): Promise<void> {
+    this.#closed ??= new FewbitsError("closed", "the model has been closed");
+    for (const read of this.#reads) read.abort(this.#closed);
+  }
+
+  #plan(tensors: StoredTensor[], dtype: unknown, floatsOnly: boolean, saturate: unknown): Plan[] {
+    const wanted = dtype === undefined ? undefined : dtypeNamed(dtype, "dtype");
+    const clamps = optionalBoolean("saturate", saturate) ?? false;
+    return tensors.map((tensor) => {
+      try {
+        return plan(tensor, wanted, floatsOnly, clamps);
+      } catch (error) {
+        throw about(`tensor ${describe(tensor.info.name)}`, error);
+      }
+    });
+  }
+
+  async *#decodeAll(plans: Plan[], makeTarget: (plan: Plan) => TypedArray): AsyncGenerator<StreamedTensor, void> {
+    if (this.#closed) throw this.#closed;
+    this.#signal?.throwIfAborted();
+    const read = new AbortController();
+    const abort = () => read.abort(this.#signal?.reason);
+    this.#signal?.addEventListener("abort", abort);
+    this.#reads.add(read);
+    const total = plans.reduce((sum, { info }) => sum + info.byteLength, 0);
+    let loaded = 0;
+    let cursor: Cursor | undefined;
+    try {
+      for (const { offset, length, members } of adjacentRanges(plans)) {
+        cursor = new Cursor(this.#source, offset, length, read.signal);
+        for (const member of members) {
+          const { name, shape, dtype } = member.info;
+          let data: TypedArray;
+          try {
+            read.signal.throwIfAborted();
+            data = makeTarget(member);
+            await decode(cursor, member, data, (bytes) => {
+              loaded += bytes;
+              this.#onProgress?.({ loaded, total, tensor: name });
+            });
+          } catch (error) {
+            throw error === read.signal.reason
+              ? error
+              : about(`tensor ${describe(name)} of ${this.#source.label}`, error);
+          }
+          yield {
+            name,
+            shape,
+            dtype: dtype === "complex64" ? "complex64" : member.to.name,
+            data: data as ArrayOf<DType>,
+          };
+        }
+        await cursor.close();
+      }
+    } finally {
+      this.#signal?.removeEventListener("abort", abort);
+      this.#reads.delete(read);
+      await cursor?.close();
+    }
+  }
+}
+
+/** Tensors that follow each other in the file share one request. */
+function adjacentRanges(plans: Plan[]): { offset: number; length: number; members: Plan[] }[] {
+  const ranges: ReturnType<typeof adjacentRanges> = [];
+  for (const member of plans) {
+    let range = ranges.at(-1);
+    if (range === undefined || range.offset + range.length !== member.byteOffset) {
+      range = { offset: member.byteOffset, length: 0, members: [] };
+      ranges.push(range);
+    }
+    range.length += member.info.byteLength;
+    range.members.push(member);
+  }
+  return ranges;
+}
+
+/** Gives views of one buffer that holds the largest result. */
+function sharedTargets(plans: Plan[]): (plan: Plan) => TypedArray {
+  const size = plans.reduce((largest, member) => Math.max(largest, resultBytes(member)), 0);
+  let buffer: ArrayBufferLike | undefined;
+  return ({ to, count }) => {
+    // The caller may have transferred the last result.
+    if (!buffer?.byteLength) buffer = allocate(BYTES, size).buffer;
+    return new to.kind.Class(buffer, 0, arrayLength(to, count));
+  };
+}

@@ -1,0 +1,30 @@
+// The entry point for runtimes with a file system. Its types are those of `web.ts`.
+
+import { readFile } from "node:fs/promises";
+import { resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { open } from "./model/open.js";
+import { start } from "./runtime.js";
+import { FileSource } from "./sources/file.js";
+import type * as web from "./web.js";
+
+export * from "./api.js";
+
+export const init: typeof web.init = (source = new URL("./wasm/fewbits_bg.wasm", import.meta.url)) =>
+  start(async () => {
+    const path = typeof source === "string" || source instanceof URL ? toPath(String(source)) : undefined;
+    return path === undefined ? source : await readFile(path);
+  });
+
+export const openModel: typeof web.openModel = (source, options) => open({ init, openFile }, source, options);
+
+function openFile(location: string): FileSource | undefined {
+  const path = toPath(location);
+  return path === undefined ? undefined : new FileSource(path);
+}
+
+/** `undefined` for a URL that is not a file's. */
+function toPath(location: string): string | undefined {
+  if (/^file:/i.test(location)) return fileURLToPath(location);
+  return /^([a-z][a-z0-9+.-]+:\/\/|data:|blob:)/i.test(location) ? undefined : resolve(location);
+}

@@ -1,0 +1,67 @@
+import { describe, FewbitsError } from "./errors.js";
+import type { Rounding } from "./types.js";
+
+/** Options as a JavaScript caller may really pass them. */
+export type Unchecked<Options> = { readonly [Name in keyof Options]?: unknown };
+
+export function invalidOption(name: string, value: unknown, needed: string): FewbitsError {
+  return new FewbitsError("invalid-option", `${name} is ${describe(value)}; it must be ${needed}`);
+}
+
+/** Refuses unknown names, since a misspelt option would otherwise change the result silently. */
+export function checkNames<Options>(
+  caller: string,
+  options: Options | undefined,
+  names: ReadonlySet<string>,
+): Unchecked<Options> {
+  if (options === undefined) return {};
+  if (typeof options !== "object" || options === null) throw invalidOption("options", options, "an object");
+  for (const name in options) {
+    if (!names.has(name)) {
+      const message = `${caller} has no option ${describe(name)}; it takes ${[...names].join(", ")}`;
+      throw new FewbitsError("invalid-option", message);
+    }
+  }
+  return options;
+}
+
+export function optionalBoolean(name: string, value: unknown): boolean | undefined {
+  if (value === undefined || typeof value === "boolean") return value;
+  throw invalidOption(name, value, "true or false");
+}
+
+export function optionalInteger(name: string, value: unknown, min?: number): number | undefined {
+  if (value === undefined) return undefined;
+  if (typeof value === "number" && Number.isSafeInteger(value) && value >= (min ?? value)) return value;
+  throw invalidOption(name, value, min === undefined ? "a whole number" : `a whole number from ${min} up`);
+}
+
+export function optionalFunction<Callback>(name: string, value: Callback | undefined): Callback | undefined {
+  if (value === undefined || typeof value === "function") return value;
+  throw invalidOption(name, value, "a function");
+}
+
+export function optionalShape(value: unknown): Float64Array | undefined {
+  if (value === undefined) return undefined;
+  if (!Array.isArray(value)) throw invalidOption("shape", value, "an array of whole numbers");
+  // One axis past the limit is enough for the module to refuse, however long the array is.
+  const lengths: unknown[] = value.slice(0, 65);
+  return Float64Array.from(lengths, (length, axis) => optionalInteger(`shape[${axis}]`, length ?? null, 0) as number);
+}
+
+/** In the order that `src/bindings/arrays.rs` numbers them. */
+const ROUNDING_MODES: readonly Rounding[] = [
+  "nearest-even",
+  "nearest-away",
+  "toward-zero",
+  "toward-positive",
+  "toward-negative",
+  "stochastic",
+];
+
+export function optionalRounding(value: unknown): number | undefined {
+  if (value === undefined) return undefined;
+  const index = ROUNDING_MODES.indexOf(value as Rounding);
+  if (index < 0) throw invalidOption("rounding", value, `one of ${ROUNDING_MODES.join(", ")}`);
+  return index;
+}

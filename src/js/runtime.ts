@@ -1,0 +1,38 @@
+import { registerDTypes } from "./dtypes.js";
+import { FewbitsError, messageOf } from "./errors.js";
+import instantiate, { connect } from "./wasm/fewbits.js";
+
+/** Where the wasm module comes from, if not from beside the package's scripts. */
+export type WasmSource = string | URL | ArrayBuffer | ArrayBufferView<ArrayBuffer> | WebAssembly.Module;
+
+export interface MemoryUsage {
+  /** The size of wasm memory, which never shrinks. */
+  wasmBytes: number;
+}
+
+let memory: WebAssembly.Memory | undefined;
+let starting: Promise<void> | undefined;
+
+/** Starts the module once. A failed start can be tried again. */
+export function start(load: () => Promise<WasmSource | undefined>): Promise<void> {
+  starting ??= load()
+    .then((source) => instantiate(source === undefined ? undefined : { module_or_path: source }))
+    .then((instance) => {
+      registerDTypes(connect((code, message) => new FewbitsError(code, message)));
+      memory = instance.memory;
+    })
+    .catch((cause: unknown) => {
+      starting = undefined;
+      throw new FewbitsError("init-failed", `could not start the wasm module: ${messageOf(cause)}`, { cause });
+    });
+  return starting;
+}
+
+export function wasmMemory(): WebAssembly.Memory {
+  if (memory === undefined) throw new FewbitsError("not-initialized", "call and await init() first");
+  return memory;
+}
+
+export function memoryUsage(): MemoryUsage {
+  return { wasmBytes: memory?.buffer.byteLength ?? 0 };
+}

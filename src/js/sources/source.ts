@@ -1,0 +1,63 @@
+import { FewbitsError, messageOf } from "../errors.js";
+
+/** A file that can be read at any offset, by several readers at once. */
+export interface ByteSource {
+  /** Names the file in error messages; never holds a credential. */
+  readonly label: string;
+  /** Known after the first read, unless a server hides it. */
+  readonly size: number | undefined;
+  /** The memory that the source reads from, which a result must not overwrite. */
+  readonly memory?: Uint8Array;
+  /** The bytes of a range, or fewer if the file ends first. A chunk is valid until the next one. */
+  chunks(offset: number, length: number, signal: AbortSignal): AsyncGenerator<Uint8Array, void>;
+}
+
+/** Small enough to be converted while it is still in the processor's cache. */
+export const CHUNK_BYTES = 512 << 10;
+
+export function readFailed(cause: unknown, hint = ""): FewbitsError {
+  return new FewbitsError("read-failed", `could not be read (${messageOf(cause)})${hint}`, { cause });
+}
+
+export function sourceChanged(): FewbitsError {
+  return new FewbitsError("source-changed", "the file has changed since it was opened; open it again");
+}
+
+/** Reads a stream through one reused buffer where it allows that, which spares the collector. */
+export async function* streamChunks(
+  stream: ReadableStream<Uint8Array>,
+  length: number,
+): AsyncGenerator<Uint8Array, void> {
+  const reader = bufferedReader(stream, Math.min(length, CHUNK_BYTES));
+  try {
+    for (let chunk = await reader.read(); chunk !== undefined; chunk = await reader.read()) yield chunk;
+  } finally {
+    reader.cancel().catch(() => {});
+  }
+}
+
+interface ChunkReader {
+  read(): Promise<Uint8Array | undefined>;
+  cancel(): Promise<void>;
+}
+
+function bufferedReader(stream: ReadableStream<Uint8Array>, bufferBytes: number): ChunkReader {
+  let reader: ReadableStreamBYOBReader;
+  try {
+    reader = stream.getReader({ mode: "byob" });
+  } catch {
+    // Only byte streams take a buffer, and not every runtime makes bodies and blobs byte streams.
+    const plain = stream.getReader();
+    return { read: async () => (await plain.read()).value, cancel: () => plain.cancel() };
+  }
+  let buffer = new ArrayBuffer(Math.max(bufferBytes, 1));
+  return {
+    async read() {
+      const { done, value } = await reader.read(new Uint8Array(buffer));
+      if (done) return undefined;
+      buffer = value.buffer;
+      return value;
+    },
+    cancel: () => reader.cancel(),
+  };
+}

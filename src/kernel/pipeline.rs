@@ -1,0 +1,149 @@
+//! Runs a chain of kernels over tiles that stay in the first-level cache.
+
+use super::affine::ParameterTile;
+use super::element::Element;
+use super::rounding::Rounding;
+
+/// Elements in a tile.
+pub const TILE: usize = 1024;
+/// Slices hold a multiple of this many elements, which fills whole vectors at every width.
+/// So no kernel has a scalar tail.
+pub const PADDING: usize = 64;
+
+const MAX_STAGES: usize = 8;
+
+/// What a kernel may know besides its input.
+pub(super) struct Context<'a> {
+    pub settings: &'a Settings,
+    /// The tensor index of the first element, which picks the noise of stochastic rounding.
+    pub first: u64,
+    pub parameters: &'a ParameterTile,
+}
+
+pub(super) struct Settings {
+    pub from: Element,
+    pub to: Element,
+    pub rounding: Rounding,
+    /// Whether a float target takes its largest value in place of infinity or NaN on overflow.
+    pub saturate: bool,
+}
+
+pub(super) type Kernel = fn(&Context, &[u8], &mut [u8]);
+/// Gives the index of the first element that must not be converted.
+pub(super) type Guard = fn(&Settings, &[u8]) -> Option<usize>;
+
+#[derive(Clone, Copy)]
+enum Stage {
+    Map { kernel: Kernel, output_bits: u8 },
+    Check(Guard),
+}
+
+/// The tensor index of an element that a pipeline's guard refused.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Rejected(pub u64);
+
+#[repr(align(64))]
+pub struct Scratch {
+    tiles: [[u8; TILE * 8]; 2],
+    parameters: ParameterTile,
+}
+
+impl Scratch {
+    pub const EMPTY: Self = Scratch { tiles: [[0; TILE * 8]; 2], parameters: ParameterTile::EMPTY };
+}
+
+pub struct Pipeline {
+    pub(super) settings: Settings,
+    stages: [Option<Stage>; MAX_STAGES],
+    length: usize,
+    /// The index of the stage that writes the result; `None` where the bytes stay as they are.
+    last_map: Option<usize>,
+}
+
+impl Pipeline {
+    pub(super) fn new(settings: Settings) -> Self {
+        Pipeline { settings, stages: [None; MAX_STAGES], length: 0, last_map: None }
+    }
+
+    pub(super) fn then(&mut self, kernel: Kernel, output_bits: u8) {
+        self.last_map = Some(self.length);
+        self.push(Stage::Map { kernel, output_bits });
+    }
+
+    pub(super) fn check(&mut self, guard: Guard) {
+        self.push(Stage::Check(guard));
+    }
+
+    fn push(&mut self, stage: Stage) {
+        self.stages[self.length] = Some(stage);
+        self.length += 1;
+    }
+
+    pub fn from(&self) -> Element {
+        self.settings.from
+    }
+
+    pub fn to(&self) -> Element {
+        self.settings.to
+    }
+
+    pub fn is_copy(&self) -> bool {
+        self.length == 0
+    }
+
+    /// Converts the `count` elements of a tensor that start at index `first`. Both slices need room
+    /// for `count` rounded up to [`PADDING`]; what the padding holds does not matter.
+    /// `fill_parameters` is called before each tile with its first index and its length.
+    pub fn run(
+        &self,
+        scratch: &mut Scratch,
+        (first, count): (u64, usize),
+        src: &[u8],
+        dst: &mut [u8],
+        mut fill_parameters: impl FnMut(u64, usize, &mut ParameterTile),
+    ) -> Result<(), Rejected> {
+        for start in (0..count).step_by(TILE) {
+            let (first, count) = (first + start as u64, TILE.min(count - start));
+            let bytes = |element: Element| start / 8 * element.bits() as usize..;
+            fill_parameters(first, count, &mut scratch.parameters);
+            self.run_tile(scratch, first, count, &src[bytes(self.from())], &mut dst[bytes(self.to())])?;
+        }
+        Ok(())
+    }
+
+    fn run_tile(
+        &self,
+        scratch: &mut Scratch,
+        first: u64,
+        count: usize,
+        src: &[u8],
+        dst: &mut [u8],
+    ) -> Result<(), Rejected> {
+        let context = Context { settings: &self.settings, first, parameters: &scratch.parameters };
+        let byte_length = |bits: u8| count.next_multiple_of(PADDING) / 8 * bits as usize;
+        let [mut front, mut back] = scratch.tiles.each_mut();
+        let src = &src[..byte_length(self.from().bits())];
+        let mut front_length = None;
+        for (index, stage) in self.stages.iter().map_while(|stage| *stage).enumerate() {
+            let input = front_length.map_or(src, |length| &front[..length]);
+            match stage {
+                Stage::Check(guard) => match guard(&self.settings, input) {
+                    Some(at) if at < count => return Err(Rejected(first + at as u64)),
+                    _ => {}
+                },
+                Stage::Map { kernel, output_bits } if self.last_map == Some(index) => {
+                    kernel(&context, input, &mut dst[..byte_length(output_bits)]);
+                    debug_assert_eq!(index + 1, self.length, "a guard comes after the last kernel");
+                    return Ok(());
+                }
+                Stage::Map { kernel, output_bits } => {
+                    kernel(&context, input, &mut back[..byte_length(output_bits)]);
+                    front_length = Some(byte_length(output_bits));
+                    std::mem::swap(&mut front, &mut back);
+                }
+            }
+        }
+        dst[..src.len()].copy_from_slice(src);
+        Ok(())
+    }
+}

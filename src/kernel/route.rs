@@ -1,0 +1,264 @@
+//! Chooses the kernels for a pair of types. Values travel between a decoder and an encoder as f32,
+//! or as f64 where f32 would round them; integers reach other integers in 32- or 64-bit lanes.
+
+use super::element::{Element, IntFormat};
+use super::pipeline::{Guard, Pipeline, Settings};
+use super::rounding::{self, Rounding};
+use super::simd::{F32, F64};
+use super::{affine, bfloat, guard, integer, minifloat, packing, wide};
+
+/// The choices of a conversion. `docs/numerics.md` gives their meaning and their defaults.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Conversion {
+    pub rounding: Option<Rounding>,
+    pub saturate: Option<bool>,
+    /// Refuse a value that is out of the target's range. Only for the default rounding, and not
+    /// from a float to an integer type.
+    pub refuse_overflow: bool,
+}
+
+/// The float type in which values pass from one kernel to the next.
+#[derive(Clone, Copy, PartialEq)]
+enum Carrier {
+    Single,
+    Double,
+}
+
+impl Carrier {
+    fn pick<T>(self, single: T, double: T) -> T {
+        if self == Carrier::Single { single } else { double }
+    }
+}
+
+impl Pipeline {
+    #[inline]
+    pub fn convert(from: Element, to: Element, conversion: Conversion) -> Self {
+        let Conversion { rounding, saturate, refuse_overflow } = conversion;
+        let default_rounding = if to.is_float() { Rounding::NearestEven } else { Rounding::TowardZero };
+        let mut pipeline = Pipeline::start(from, to, rounding.unwrap_or(default_rounding), saturate);
+        let has_infinity = matches!(to, Element::Float(format) if format.has_infinity());
+        if from == to && to != Element::Bool && !(has_infinity && pipeline.settings.saturate) {
+            return pipeline;
+        }
+        pipeline.unpack();
+        match (from, to) {
+            (_, Element::Float(_)) => pipeline.any_to_float(refuse_overflow),
+            (Element::Float(_), Element::Int(target)) => pipeline.float_to_int(target),
+            (_, Element::Bool) if !refuse_overflow => pipeline.any_to_bool(),
+            _ => pipeline.int_to_int(saturate != Some(false), refuse_overflow),
+        }
+        pipeline.pack();
+        pipeline
+    }
+
+    /// `to` is a float type.
+    #[inline]
+    pub fn dequantize(from: Element, to: Element) -> Self {
+        let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, None);
+        pipeline.unpack();
+        match from {
+            Element::Int(IntFormat { bits: ..=8, signed: true }) => {
+                pipeline.then(affine::dequantize_bytes::<true>, 32)
+            }
+            Element::Int(IntFormat { bits: ..=8, .. }) => {
+                pipeline.then(affine::dequantize_bytes::<false>, 32)
+            }
+            _ => {
+                pipeline.decode_to_nearest_f32();
+                pipeline.then(affine::dequantize_f32, 32);
+            }
+        }
+        pipeline.encode_float(Carrier::Single);
+        pipeline.pack();
+        pipeline
+    }
+
+    /// `to` has at most 32 bits. The guard refuses NaN, unless the input is known to be finite.
+    pub fn quantize(from: Element, to: Element, saturate: bool, known_finite: bool) -> Self {
+        let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, Some(saturate));
+        pipeline.unpack();
+        pipeline.decode_to_nearest_f32();
+        if from.is_float() && !known_finite {
+            pipeline.check(guard::nan::<F32>);
+        }
+        if to.is_float() {
+            pipeline.then(affine::divide, 32);
+            pipeline.encode_float(Carrier::Single);
+        } else if to.bits() == 32 {
+            pipeline.then(affine::quantize_to_f64, 64);
+            pipeline.then(wide::f64_to_int32, 32);
+        } else {
+            pipeline.then(affine::quantize_small, to.bits().max(8));
+        }
+        pipeline.pack();
+        pipeline
+    }
+
+    /// The values as [`Pipeline::quantize`] sees them.
+    pub fn quantizer_input(from: Element) -> Self {
+        let mut pipeline = Pipeline::start(from, Element::F32, Rounding::NearestEven, None);
+        pipeline.unpack();
+        pipeline.decode_to_nearest_f32();
+        pipeline
+    }
+
+    fn start(from: Element, to: Element, rounding: Rounding, saturate: Option<bool>) -> Self {
+        let saturate = match to {
+            Element::Float(format) if format.has_nan() => saturate.unwrap_or(!format.has_infinity()),
+            _ => true,
+        };
+        Pipeline::new(Settings { from, to, rounding, saturate })
+    }
+
+    fn unpack(&mut self) {
+        if self.from() == Element::Bool {
+            self.then(integer::bool_to_bytes, 8);
+        } else if self.from().bits() < 8 {
+            self.then(packing::unpack, 8);
+        }
+    }
+
+    fn pack(&mut self) {
+        if self.to().bits() < 8 {
+            self.then(packing::pack, self.to().bits());
+        }
+    }
+
+    /// Exact, but for the 64-bit integers: see [`wide::int64_to_f64`].
+    fn decode(&mut self) -> Carrier {
+        match self.from() {
+            Element::F64 | Element::F32 => {}
+            Element::F16 => self.then(minifloat::f16_to_f32, 32),
+            Element::BF16 => self.then(bfloat::bf16_to_f32, 32),
+            Element::E8M0 => self.then(bfloat::e8m0_to_f32, 32),
+            Element::Float(_) => self.then(minifloat::codes_to_f32, 32),
+            Element::Int(IntFormat { bits: 64, .. }) => self.then(wide::int64_to_f64, 64),
+            Element::Int(IntFormat { bits: 32, .. }) => self.then(wide::int32_to_f64, 64),
+            Element::Int(_) | Element::Bool => self.then(integer::small_to_f32, 32),
+        }
+        if self.from() == Element::F32 || self.from().bits() < 32 { Carrier::Single } else { Carrier::Double }
+    }
+
+    fn decode_to_nearest_f32(&mut self) {
+        if self.from().as_int().bits == 32 {
+            self.then(integer::int32_to_f32, 32);
+        } else if self.decode() == Carrier::Double {
+            self.then(wide::f64_to_f32, 32);
+        }
+    }
+
+    fn any_to_float(&mut self, refuse_overflow: bool) {
+        let (from, to) = (self.from(), self.to());
+        let is_nearest = self.settings.rounding == Rounding::NearestEven;
+        let refuse_overflow = refuse_overflow && can_overflow(from, to);
+        if to == Element::F32 && is_nearest && !refuse_overflow {
+            self.decode_to_nearest_f32();
+            return self.encode_float(Carrier::Single);
+        }
+        let carrier = self.decode();
+        if refuse_overflow {
+            self.check(carrier.pick::<Guard>(guard::float_overflow::<F32>, guard::float_overflow::<F64>));
+        } else if from.is_float() && from.as_float().has_nan() && !to.as_float().has_nan() {
+            self.check(carrier.pick::<Guard>(guard::nan::<F32>, guard::nan::<F64>));
+        }
+        self.encode_float(carrier);
+    }
+
+    fn encode_float(&mut self, mut carrier: Carrier) {
+        let Settings { to, rounding, saturate, .. } = self.settings;
+        if to == Element::F64 {
+            self.widen(carrier);
+            if saturate {
+                self.then(rounding::to_finite::<F64>, 64);
+            }
+            return;
+        }
+        if to == Element::E8M0 {
+            // Its lowest power is subnormal in f32, which the grid kernel cannot scale by.
+            carrier = self.widen(carrier);
+        }
+        let is_nearest = rounding == Rounding::NearestEven;
+        if carrier == Carrier::Double {
+            if !(is_nearest && to == Element::F32) {
+                self.then(rounding::to_grid::<F64>, 64);
+            }
+            self.then(wide::f64_to_f32, 32);
+        } else if !is_nearest && to != Element::F32 {
+            self.then(rounding::to_grid::<F32>, 32);
+        }
+        match to {
+            Element::F32 if saturate => self.then(rounding::to_finite::<F32>, 32),
+            Element::F32 => {}
+            Element::F16 => self.then(minifloat::f32_to_f16, 16),
+            Element::BF16 => self.then(bfloat::f32_to_bf16, 16),
+            Element::E8M0 => self.then(bfloat::f32_to_e8m0, 8),
+            _ => self.then(minifloat::f32_to_codes, 8),
+        }
+    }
+
+    fn widen(&mut self, carrier: Carrier) -> Carrier {
+        if carrier == Carrier::Single {
+            self.then(wide::f32_to_f64, 64);
+        }
+        Carrier::Double
+    }
+
+    fn float_to_int(&mut self, target: IntFormat) {
+        let carrier = self.decode();
+        let encoder_rounding = if target.bits == 32 { Rounding::TowardZero } else { Rounding::NearestEven };
+        if carrier == Carrier::Double {
+            self.then(rounding::to_whole::<F64>, 64);
+        } else if target.bits == 64 || self.settings.rounding != encoder_rounding {
+            self.then(rounding::to_whole::<F32>, 32);
+        }
+        match (target.bits, carrier) {
+            (64, _) => {
+                self.widen(carrier);
+                self.then(wide::f64_to_int64, 64);
+            }
+            (32, Carrier::Double) => self.then(wide::f64_to_int32, 32),
+            (32, Carrier::Single) => self.then(integer::f32_to_int32, 32),
+            (bits, _) => {
+                if carrier == Carrier::Double {
+                    self.then(wide::f64_to_f32, 32);
+                }
+                self.then(integer::f32_to_small, bits.max(8));
+            }
+        }
+    }
+
+    fn any_to_bool(&mut self) {
+        if self.decode() == Carrier::Double {
+            self.then(wide::f64_to_nonzero_f32, 32);
+        }
+        self.then(integer::f32_to_bool, 8);
+    }
+
+    fn int_to_int(&mut self, saturate: bool, refuse_overflow: bool) {
+        let (from, to) = (self.from().as_int(), self.to().as_int());
+        if from.bits < 32 {
+            self.then(integer::small_to_i32, 32);
+        }
+        match (from.bits, refuse_overflow) {
+            _ if to.contains(from) || !saturate => {}
+            (64, true) => self.check(guard::int64_overflow),
+            (64, false) => self.then(wide::clamp64, 64),
+            (_, true) => self.check(guard::int32_overflow),
+            (_, false) => self.then(integer::clamp32, 32),
+        }
+        match (from.bits, to.bits) {
+            (64, ..64) => self.then(wide::int64_to_i32, 32),
+            (..64, 64) => self.then(wide::i32_to_int64, 64),
+            _ => {}
+        }
+        if to.bits < 32 {
+            self.then(integer::i32_to_small, to.bits.max(8));
+        }
+    }
+}
+
+/// Whether some value of `from`, infinite ones included, is outside the float type `to`.
+fn can_overflow(from: Element, to: Element) -> bool {
+    let ((from_low, from_high), (low, high)) = (from.range(), to.range());
+    from_low < low || from_high > high || !to.as_float().has_infinity()
+}

@@ -1,0 +1,154 @@
+//! The vector vocabulary of the kernels: wasm's SIMD128 intrinsics and a few helpers over them.
+//! Other targets emulate the intrinsics, so that the same kernels run in native tests.
+
+#[cfg(not(target_arch = "wasm32"))]
+mod emulated;
+mod lanes;
+
+use bytemuck::Pod;
+#[cfg(target_arch = "wasm32")]
+pub use core::arch::wasm32::*;
+#[cfg(not(target_arch = "wasm32"))]
+pub use emulated::*;
+pub use lanes::{F32, F64, FloatLanes};
+
+#[cfg(all(target_arch = "wasm32", not(target_feature = "simd128")))]
+compile_error!("SIMD128 is off. A RUSTFLAGS variable replaces the flags in .cargo/config.toml: unset it.");
+
+pub const ZERO: v128 = u64x2(0, 0);
+
+#[inline(always)]
+pub fn load(bytes: &[u8; 16]) -> v128 {
+    // SAFETY: the reference covers 16 bytes, and `v128_load` needs no alignment.
+    unsafe { v128_load(bytes.as_ptr().cast()) }
+}
+
+#[inline(always)]
+pub fn store(bytes: &mut [u8; 16], vector: v128) {
+    // SAFETY: the reference covers 16 bytes, and `v128_store` needs no alignment.
+    unsafe { v128_store(bytes.as_mut_ptr().cast(), vector) }
+}
+
+/// `[f(0), f(1), …]`. Unlike `array::from_fn` it is always inlined, which keeps vectors in registers.
+#[inline(always)]
+pub fn vectors<const N: usize>(mut f: impl FnMut(usize) -> v128) -> [v128; N] {
+    let mut result = [ZERO; N];
+    for (i, vector) in result.iter_mut().enumerate() {
+        *vector = f(i);
+    }
+    result
+}
+
+/// The whole vectors in a slice of numbers.
+#[inline(always)]
+pub fn as_vectors<T: Pod>(values: &[T]) -> &[[u8; 16]] {
+    bytemuck::cast_slice(values).as_chunks().0
+}
+
+#[inline(always)]
+pub fn as_vectors_mut<T: Pod>(values: &mut [T]) -> &mut [[u8; 16]] {
+    bytemuck::cast_slice_mut(values).as_chunks_mut().0
+}
+
+/// The whole groups of `N` vectors in a slice.
+#[inline(always)]
+pub fn groups<const N: usize>(values: &[impl Pod]) -> &[[[u8; 16]; N]] {
+    as_vectors(values).as_chunks().0
+}
+
+/// Turns each `I` vectors of `src` into `O` vectors of `dst`.
+#[inline(always)]
+pub fn map<const I: usize, const O: usize>(
+    src: &[u8],
+    dst: &mut [u8],
+    mut f: impl FnMut([v128; I]) -> [v128; O],
+) {
+    map_with(src, dst, std::iter::repeat(()), |input, ()| f(input));
+}
+
+/// Like [`map`], with one item of `extras` for each step.
+#[inline(always)]
+pub fn map_with<const I: usize, const O: usize, T>(
+    src: &[u8],
+    dst: &mut [u8],
+    extras: impl Iterator<Item = T>,
+    mut f: impl FnMut([v128; I], T) -> [v128; O],
+) {
+    let outputs = as_vectors_mut(dst).as_chunks_mut::<O>().0;
+    for ((input, output), extra) in groups::<I>(src).iter().zip(outputs).zip(extras) {
+        let results = f(vectors(|i| load(&input[i])), extra);
+        for i in 0..O {
+            store(&mut output[i], results[i]);
+        }
+    }
+}
+
+/// Applies `f` to every vector.
+#[inline(always)]
+pub fn map_each(src: &[u8], dst: &mut [u8], f: impl Fn(v128) -> v128) {
+    map::<4, 4>(src, dst, |v| vectors(|i| f(v[i])));
+}
+
+/// `[a0, b0, a1, b1, …]` in 8-bit lanes.
+#[inline(always)]
+pub fn zip8(a: v128, b: v128) -> [v128; 2] {
+    [
+        i8x16_shuffle::<0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23>(a, b),
+        i8x16_shuffle::<8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31>(a, b),
+    ]
+}
+
+/// `[a0, b0, a1, b1, …]` in 16-bit lanes.
+#[inline(always)]
+pub fn zip16(a: v128, b: v128) -> [v128; 2] {
+    [i16x8_shuffle::<0, 8, 1, 9, 2, 10, 3, 11>(a, b), i16x8_shuffle::<4, 12, 5, 13, 6, 14, 7, 15>(a, b)]
+}
+
+/// `[a0, b0, a1, b1]` in 32-bit lanes.
+#[inline(always)]
+pub fn zip32(a: v128, b: v128) -> [v128; 2] {
+    [i32x4_shuffle::<0, 4, 1, 5>(a, b), i32x4_shuffle::<2, 6, 3, 7>(a, b)]
+}
+
+/// `[a0, b0]` and `[a1, b1]` in 64-bit lanes.
+#[inline(always)]
+pub fn zip64(a: v128, b: v128) -> [v128; 2] {
+    [i64x2_shuffle::<0, 2>(a, b), i64x2_shuffle::<1, 3>(a, b)]
+}
+
+#[inline(always)]
+pub fn concat([a, b]: [v128; 2], [c, d]: [v128; 2]) -> [v128; 4] {
+    [a, b, c, d]
+}
+
+/// The low half of each 64-bit lane.
+#[inline(always)]
+pub fn low_32_bits(a: v128, b: v128) -> v128 {
+    i32x4_shuffle::<0, 2, 4, 6>(a, b)
+}
+
+/// The low half of each 32-bit lane.
+#[inline(always)]
+pub fn low_16_bits(a: v128, b: v128) -> v128 {
+    let mask = u32x4_splat(0xffff);
+    u16x8_narrow_i32x4(v128_and(a, mask), v128_and(b, mask))
+}
+
+/// The low byte of each 32-bit lane.
+#[inline(always)]
+pub fn low_8_bits(v: [v128; 4]) -> v128 {
+    let [a, b, c, d] = vectors(|i| v128_and(v[i], u32x4_splat(0xff)));
+    u8x16_narrow_i16x8(i16x8_narrow_i32x4(a, b), i16x8_narrow_i32x4(c, d))
+}
+
+/// Four f32 lanes as two vectors of f64.
+#[inline(always)]
+pub fn promote(v: v128) -> [v128; 2] {
+    [f64x2_promote_low_f32x4(v), f64x2_promote_low_f32x4(zip64(v, v)[1])]
+}
+
+/// Two vectors of f64 as four f32 lanes, to nearest.
+#[inline(always)]
+pub fn demote(a: v128, b: v128) -> v128 {
+    zip64(f32x4_demote_f64x2_zero(a), f32x4_demote_f64x2_zero(b))[0]
+}

@@ -1,0 +1,24 @@
+//! Index arithmetic. Nothing here touches data, and all of it is 64-bit, since an array outside
+//! wasm memory may be longer than `usize` can count.
+
+mod grouping;
+
+pub use grouping::{Batch, Grouping, Run, Runs};
+
+use crate::error::{Result, fail};
+
+pub const MAX_RANK: usize = 64;
+/// The largest count that JavaScript holds exactly.
+pub const MAX_COUNT: u64 = (1 << 53) - 1;
+
+pub fn element_count(shape: &[u64]) -> Result<u64> {
+    if shape.len() > MAX_RANK {
+        fail!(LimitExceeded, "the shape has more than {MAX_RANK} axes");
+    }
+    // Empty axes are left out, so that any part of the shape has a product in range too.
+    let product = shape.iter().fold(1u64, |product, &length| product.saturating_mul(length.max(1)));
+    if product > MAX_COUNT {
+        fail!(LimitExceeded, "shape {shape:?} has more than 2^53 - 1 elements");
+    }
+    Ok(if shape.contains(&0) { 0 } else { product })
+}
