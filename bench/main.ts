@@ -1,0 +1,68 @@
+import { convert, dequantize, init, memoryUsage, quantize } from "fewbits";
+import * as breadth from "./breadth.ts";
+import { weights } from "./data.ts";
+import * as headline from "./headline.ts";
+import * as loading from "./loading.ts";
+import { useThreads } from "./peers/onnxruntime.ts";
+import * as tfjs from "./peers/tfjs.ts";
+import { figure, headlineReport, table } from "./report.ts";
+
+/** Each suite gives Markdown. `wanted` picks rows by name. */
+const SUITES = {
+  async headline(wanted: (name: string) => boolean) {
+    useThreads(navigator.hardwareConcurrency);
+    await tfjs.start();
+    const cells = [];
+    for (const job of Object.keys(headline.JOBS)) {
+      for (const size of headline.SIZES) if (wanted(`${job} ${size}`)) cells.push(await headline.measure(job, size));
+    }
+    return headlineReport(cells);
+  },
+
+  async breadth(wanted: (name: string) => boolean) {
+    const rows = [];
+    for (const name of Object.keys(breadth.CASES).filter(wanted)) {
+      const row = [name];
+      for (const size of breadth.SIZES) {
+        const { ours, copies } = await breadth.measure(name, size);
+        row.push(figure(ours), figure(copies));
+      }
+      rows.push(row);
+    }
+    const head = breadth.SIZES.flatMap((size) => [`${size.toLocaleString("en")} elements`, "Copies alone"]);
+    return table("Other paths, with `out`", ["Job", ...head], rows);
+  },
+
+  async loading() {
+    const rows = [];
+    for (const kind of ["Blob", "URL"] as const) {
+      const [reused = 0, fresh = 0, peer = 0] = await loading.measure(kind);
+      const versus = (ms: number) => `${Math.round(ms)} (${figure(peer / ms)}×)`;
+      rows.push([kind, versus(reused), versus(fresh), Math.round(peer)]);
+    }
+    const head = ["Source", "`reuse: true`", "New arrays", "`arrayBuffer()` and a JS loop"];
+    return table("SmolLM2-135M to float32, in milliseconds", head, rows);
+  },
+
+  async memory() {
+    const values = weights(1 << 26);
+    const layout = { shape: [1 << 16, 1 << 10], axis: 1, blockSize: 16 };
+    for (let pass = 0; pass < 2; pass++) {
+      convert(values, { to: "bfloat16" });
+      const { data, ...parameters } = quantize(values, { to: "uint8", ...layout });
+      dequantize(data, { ...layout, ...parameters, out: values });
+    }
+    return `\nWasm memory after more than 1 GiB of input: ${figure(memoryUsage().wasmBytes / 2 ** 20)} MiB.`;
+  },
+};
+
+export type Suite = keyof typeof SUITES;
+
+declare global {
+  function runSuite(suite: Suite, filter: string): Promise<string>;
+}
+
+globalThis.runSuite = async (suite, filter) => {
+  await init();
+  return SUITES[suite]((name) => new RegExp(filter).test(name));
+};

@@ -1,0 +1,40 @@
+// Usage: npm run bench [-- <suite> [<pattern for row names>]]
+
+import { cpus } from "node:os";
+import type { Suite } from "../bench/main.ts";
+import { launchBrowser } from "./lib/browser.ts";
+import { buildPackage, buildSite } from "./lib/build.ts";
+import { MODELS_FOLDER, setUpModel } from "./lib/model.ts";
+import { serve } from "./lib/server.ts";
+import { announce, TaskError } from "./lib/shell.ts";
+
+const SUITES: Suite[] = ["headline", "breadth", "loading", "memory"];
+const [only, filter = ""] = process.argv.slice(2);
+const suites = SUITES.filter((suite) => suite === (only ?? suite));
+if (suites.length === 0) throw new TaskError(`There is no suite "${only}". The suites are ${SUITES.join(", ")}.`);
+
+buildPackage();
+if (suites.includes("loading")) await setUpModel();
+// Isolation gives the page a fine clock, and the peers their threads.
+const isolation = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
+const site = await serve(
+  { "/": buildSite("bench"), "/node_modules/": "node_modules", "/models/": MODELS_FOLDER },
+  0,
+  isolation,
+);
+const browser = await launchBrowser();
+try {
+  announce("Benchmarking; keep the machine otherwise idle");
+  console.log(
+    `Chromium ${browser.version()}, ${cpus().length} cores of ${cpus()[0]?.model}. Rates are 10⁹ elements a second.`,
+  );
+  for (const suite of suites) {
+    const page = await browser.newPage();
+    await page.goto(site.url);
+    console.log(await page.evaluate(([suite, filter]) => runSuite(suite, filter), [suite, filter] as const));
+    await page.close();
+  }
+} finally {
+  await browser.close();
+  site.close();
+}
