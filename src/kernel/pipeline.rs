@@ -56,17 +56,14 @@ pub struct Pipeline {
     pub(super) settings: Settings,
     stages: [Option<Stage>; MAX_STAGES],
     length: usize,
-    /// The index of the stage that writes the result; `None` where the bytes stay as they are.
-    last_map: Option<usize>,
 }
 
 impl Pipeline {
     pub(super) fn new(settings: Settings) -> Self {
-        Pipeline { settings, stages: [None; MAX_STAGES], length: 0, last_map: None }
+        Pipeline { settings, stages: [None; MAX_STAGES], length: 0 }
     }
 
     pub(super) fn then(&mut self, kernel: Kernel, output_bits: u8) {
-        self.last_map = Some(self.length);
         self.push(Stage::Map { kernel, output_bits });
     }
 
@@ -131,9 +128,8 @@ impl Pipeline {
                     Some(at) if at < count => return Err(Rejected(first + at as u64)),
                     _ => {}
                 },
-                Stage::Map { kernel, output_bits } if self.last_map == Some(index) => {
+                Stage::Map { kernel, output_bits } if index + 1 == self.length => {
                     kernel(&context, input, &mut dst[..byte_length(output_bits)]);
-                    debug_assert_eq!(index + 1, self.length, "a guard comes after the last kernel");
                     return Ok(());
                 }
                 Stage::Map { kernel, output_bits } => {
@@ -143,7 +139,8 @@ impl Pipeline {
                 }
             }
         }
-        dst[..src.len()].copy_from_slice(src);
+        let result = front_length.map_or(src, |length| &front[..length]);
+        dst[..result.len()].copy_from_slice(result);
         Ok(())
     }
 }

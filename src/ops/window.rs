@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 
+use super::Types;
 use super::calibration::Ranges;
 use super::parameters::ParameterCache;
 use crate::dtype::DType;
@@ -35,11 +36,20 @@ impl Workspace {
         parameters: ParameterCache::EMPTY,
         ranges: Ranges::EMPTY,
     };
+
+    /// The elements of a pair of types that pass through the window at a time.
+    pub fn step((from, to): Types) -> usize {
+        step(from.element, to.element)
+    }
 }
 
 /// The bytes of input and output, together, in one step.
 const STEP_BYTES: usize = 96 << 10;
 const CAPACITY: usize = STEP_BYTES + 64;
+
+fn step(from: Element, to: Element) -> usize {
+    STEP_BYTES * 8 / TILE / (from.bits() + to.bits()) as usize * TILE
+}
 
 #[repr(C, align(64))]
 pub(super) struct Window {
@@ -49,12 +59,6 @@ pub(super) struct Window {
 }
 
 impl Window {
-    /// The most elements that fit in one step; a multiple of [`TILE`].
-    fn step(pipeline: &Pipeline) -> usize {
-        let bits = (pipeline.from().bits() + pipeline.to().bits()) as usize;
-        STEP_BYTES * 8 / TILE / bits * TILE
-    }
-
     /// Runs the source, whose first element has the tensor index `first`, into the target.
     #[inline]
     pub fn pass<A: Arrays>(
@@ -69,7 +73,7 @@ impl Window {
             arrays.copy_source_to_target();
             return Ok(());
         }
-        let step = Self::step(pipeline);
+        let step = step(pipeline.from(), pipeline.to());
         let mut start = 0;
         while start < count {
             let length = (count - start).min(step as u64) as usize;
@@ -86,7 +90,7 @@ impl Window {
 
     /// The most elements that [`Self::decode`] takes.
     pub fn decode_step(pipeline: &Pipeline) -> usize {
-        Self::step(pipeline) - PADDING
+        step(pipeline.from(), pipeline.to()) - PADDING
     }
 
     /// Runs some elements of the source through a pipeline that has no guard and gives a type of

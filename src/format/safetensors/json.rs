@@ -47,6 +47,9 @@ pub struct Shape(pub Vec<u64>);
 /// Bounds the memory that a header of tiny entries can claim.
 const MAX_ENTRIES: usize = 1_000_000;
 
+/// Marks the errors of [`push_bounded`], since serde carries only text.
+pub const OVER_LIMIT: &str = "it is over the limit of";
+
 fn push_bounded<T, E: serde::de::Error>(
     list: &mut Vec<T>,
     item: T,
@@ -54,7 +57,7 @@ fn push_bounded<T, E: serde::de::Error>(
     what: &str,
 ) -> Result<(), E> {
     if list.len() == limit {
-        return Err(E::custom(format_args!("over the limit of {limit} {what}")));
+        return Err(E::custom(format_args!("{OVER_LIMIT} {limit} {what}")));
     }
     list.push(item);
     Ok(())

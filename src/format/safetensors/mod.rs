@@ -16,8 +16,8 @@ const MAX_JSON_BYTES: u64 = 100_000_000;
 /// The bytes that [`parse`] needs, told from the first 32 or more (or all, of a shorter file).
 pub fn header_length(start: &[u8]) -> Result<u64> {
     let length = match start.split_first_chunk::<8>() {
-        // Text has no zero bytes, and any believable length has some.
-        Some((length @ [.., 0, 0], [b'{' | b' ' | b'\t' | b'\r' | b'\n', ..])) => u64::from_le_bytes(*length),
+        // Any believable length ends in four zero bytes; the start of text or of GGUF does not.
+        Some((length @ [.., 0, 0, 0, 0], [b'{' | b' ' | b'\t' | b'\r' | b'\n', ..])) => u64::from_le_bytes(*length),
         _ => return Err(not_a_model(start)),
     };
     if length > MAX_JSON_BYTES {
@@ -37,6 +37,9 @@ pub fn parse(start: &[u8]) -> Result<Header> {
     };
     let Json { metadata, entries } = match serde_json::from_slice(json) {
         Ok(json) => json,
+        Err(error) if error.to_string().contains(json::OVER_LIMIT) => {
+            fail!(LimitExceeded, "the safetensors header is too large: {:.500}", error.to_string())
+        }
         Err(error) => fail!(InvalidFile, "the safetensors header is not valid: {:.500}", error.to_string()),
     };
     check_unique("tensor", entries.iter().map(|(name, _)| name))?;
@@ -92,8 +95,11 @@ impl Entry {
             None if self.dtype == "C64" => (Stored::Complex64, count * 64),
             None => return Ok((Stored::Unknown(self.dtype.clone()), self.data_offsets)),
         };
-        if bits != (end - begin) * 8 {
-            let (dtype, needed, found) = (&self.dtype, bits as f64 / 8.0, end - begin);
+        if bits % 8 != 0 {
+            fail!(InvalidFile, "{} with shape {shape:?} does not fill whole bytes", self.dtype);
+        }
+        if bits / 8 != end - begin {
+            let (dtype, needed, found) = (&self.dtype, bits / 8, end - begin);
             fail!(
                 InvalidFile,
                 "{dtype} with shape {shape:?} takes {needed} bytes, but data_offsets spans {found}"

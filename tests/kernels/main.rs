@@ -1,0 +1,15 @@
+//! Runs natively, on emulated intrinsics, and in a browser, on real SIMD128.
+
+#[path = "../oracle/mod.rs"]
+mod oracle;
+#[path = "../support/mod.rs"]
+mod support;
+
+mod affine;
+mod conversion;
+mod inputs;
+mod references;
+mod safetensors;
+
+#[cfg(target_arch = "wasm32")]
+wasm_bindgen_test::wasm_bindgen_test_configure!(run_in_browser);
