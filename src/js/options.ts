@@ -41,12 +41,17 @@ export function optionalFunction<Callback>(name: string, value: Callback | undef
   throw invalidOption(name, value, "a function");
 }
 
-export function optionalShape(value: unknown): Float64Array | undefined {
+export function optionalShape(value: unknown): number[] | undefined {
   if (value === undefined) return undefined;
   if (!Array.isArray(value)) throw invalidOption("shape", value, "an array of whole numbers");
-  // One axis past the limit is enough for the module to refuse, however long the array is.
-  const lengths: unknown[] = value.slice(0, 65);
-  return Float64Array.from(lengths, (length, axis) => optionalInteger(`shape[${axis}]`, length ?? null, 0) as number);
+  const shape = [];
+  // One axis past the module's limit is enough for it to refuse, however long the array is.
+  for (let axis = 0; axis < Math.min(value.length, 65); axis++) {
+    const length = value[axis];
+    if (!Number.isSafeInteger(length) || length < 0) throw invalidOption(`shape[${axis}]`, length, "a whole number from 0 up");
+    shape.push(length);
+  }
+  return shape;
 }
 
 /** In the order that `src/bindings/arrays.rs` numbers them. */

@@ -8,52 +8,35 @@ pub fn bf16_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
     map(src, dst, |[a, b]| concat(zip16(ZERO, a), zip16(ZERO, b)));
 }
 
-/// To nearest even.
-pub fn f32_to_bf16(context: &Context, src: &[u8], dst: &mut [u8]) {
-    const MAX: u16 = 0x7f7f;
-    let overflow = u16x8_splat(MAX + !context.settings.saturate as u16);
-    let magnitude = |v| v128_and(v, u16x8_splat(0x7fff));
-    map(src, dst, |v: [v128; 4]| {
-        let halves = [split_halves(v[0], v[1]), split_halves(v[2], v[3])];
-        // The upper half goes up if the lower one is above 0x8000, or equal with the upper one odd.
-        let rounded: [v128; 2] = vectors(|i| {
-            let [lower, upper] = halves[i];
-            let one = u16x8_splat(1);
-            i16x8_add(upper, u16x8_shr(u16x8_sub_sat(v128_or(lower, v128_and(upper, one)), one), 15))
-        });
-        let largest = i16x8_max(magnitude(halves[0][1]), magnitude(halves[1][1]));
-        if !v128_any_true(u16x8_sub_sat(largest, u16x8_splat(MAX - 1))) {
-            return rounded;
-        }
-        vectors(|i| {
-            let (a, b) = (v[2 * i], v[2 * i + 1]);
-            let is_nan = i16x8_narrow_i32x4(f32x4_ne(a, a), f32x4_ne(b, b));
-            let code =
-                v128_bitselect(u16x8_splat(0x7fc0), i16x8_min(magnitude(rounded[i]), overflow), is_nan);
-            v128_or(code, v128_and(halves[i][1], u16x8_splat(0x8000)))
+/// To nearest even; overflows to infinity.
+pub fn f32_to_bf16(_: &Context, src: &[u8], dst: &mut [u8]) {
+    // The usual rounding is `x + 0x7fff + (x >> 16 & 1)`. The dot product gives the last two terms
+    // less 0x10000 in one instruction fewer, and `upper_halves` adds the difference back.
+    let round = |x| i32x4_add(x, i32x4_dot_i16x8(v128_or(x, splat32(0xfffe_ffff)), splat32(0x0001_7fff)));
+    let upper_halves = |v: [v128; 4]| {
+        vectors::<2>(|i| {
+            i16x8_add(i16x8_narrow_i32x4(i32x4_shr(v[2 * i], 16), i32x4_shr(v[2 * i + 1], 16)), splat16(1))
         })
-    });
-}
-
-/// The lower and the upper halves of eight 32-bit lanes.
-#[inline(always)]
-fn split_halves(a: v128, b: v128) -> [v128; 2] {
-    // As a swizzle it stays one instruction; LLVM would merge shuffles into one that needs several.
-    let sort = |v| i8x16_swizzle(v, opaque(u32x4(0x0504_0100, 0x0d0c_0908, 0x0706_0302, 0x0f0e_0b0a)));
-    zip64(sort(a), sort(b))
-}
-
-#[inline(always)]
-fn opaque(v: v128) -> v128 {
-    v
+    };
+    map_optimistically::<4, 2, 4>(
+        src,
+        dst,
+        |v| (upper_halves(vectors(|i| round(v[i]))), f32x4_add(f32x4_add(v[0], v[1]), f32x4_add(v[2], v[3]))),
+        // A NaN, which rounding could turn into a number, survives in the sum.
+        Watch { merge: F32::add, doubt: |sum| f32x4_ne(sum, sum) },
+        |v| {
+            let quiet_nan = |x| v128_or(v128_and(x, splat32(0x8000_0000)), splat32(0x7fc0_0000));
+            upper_halves(vectors(|i| round(v128_bitselect(quiet_nan(v[i]), v[i], f32x4_ne(v[i], v[i])))))
+        },
+    );
 }
 
 pub fn e8m0_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
     map(src, dst, |[v]| {
         let upper = zip8(v, ZERO).map(|code| {
             // The top mantissa bit makes code 0 the subnormal 2^-127, and code 255 a NaN.
-            let is_end = v128_or(i16x8_eq(code, ZERO), i16x8_eq(code, u16x8_splat(255)));
-            v128_or(i16x8_shl(code, 7), v128_and(is_end, u16x8_splat(0x40)))
+            let is_end = v128_or(i16x8_eq(code, ZERO), i16x8_eq(code, splat16(255)));
+            v128_or(i16x8_shl(code, 7), v128_and(is_end, splat16(0x40)))
         });
         concat(zip16(ZERO, upper[0]), zip16(ZERO, upper[1]))
     });
@@ -61,8 +44,8 @@ pub fn e8m0_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
 
 /// From values on the format's grid. Zero and negative values are out of range.
 pub fn f32_to_e8m0(context: &Context, src: &[u8], dst: &mut [u8]) {
-    let nan = u32x4_splat(255);
-    let (below, above) = if context.settings.saturate { (ZERO, u32x4_splat(254)) } else { (nan, nan) };
+    let nan = splat32(255);
+    let (below, above) = if context.settings.saturate { (ZERO, splat32(254)) } else { (nan, nan) };
     map(src, dst, |v: [v128; 4]| {
         [low_8_bits(vectors(|i| {
             let code = v128_bitselect(below, i32x4_min(u32x4_shr(v[i], 23), above), f32x4_le(v[i], ZERO));

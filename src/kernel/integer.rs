@@ -5,38 +5,40 @@ use super::element::IntFormat;
 use super::pipeline::{Context, Settings};
 use super::simd::*;
 
-/// Sixteen bytes as 32-bit lanes.
+/// Sixteen integers of up to 16 bits, in `I` vectors, as the f32 values `x + bias(format)`: each is
+/// made unsigned and placed in the mantissa of 2^23, which takes no conversion.
 #[inline(always)]
-pub fn extend_bytes<const SIGNED: bool>(v: v128) -> [v128; 4] {
-    // Each byte is moved to the top of its lane, so that an arithmetic shift extends its sign.
-    let [low, high] = if SIGNED { zip8(v, v) } else { zip8(v, ZERO) };
-    if SIGNED {
-        let spread = concat(zip16(low, low), zip16(high, high));
-        vectors(|i| i32x4_shr(spread[i], 24))
-    } else {
-        concat(zip16(low, ZERO), zip16(high, ZERO))
-    }
+pub fn biased_floats<const I: usize>(v: [v128; I], format: IntFormat) -> [v128; 4] {
+    let halves = match v[..] {
+        [bytes] => zip8(v128_xor(bytes, splat8((format.signed as u8) << 7)), hoisted(ZERO)),
+        _ => vectors(|i| v128_xor(v[i], splat16((format.signed as u16) << 15))),
+    };
+    let exponent = splat16(0x4b00);
+    concat(zip16(halves[0], exponent), zip16(halves[1], exponent))
 }
 
-/// Hands `finish` the source's values in 32-bit lanes.
+pub fn bias(format: IntFormat) -> f32 {
+    ((1 << 23) + ((format.signed as i32) << (format.bits.max(8) - 1))) as f32
+}
+
 #[inline(always)]
-fn extend(context: &Context, src: &[u8], dst: &mut [u8], finish: impl Fn(v128) -> v128) {
-    let finish = |v: [v128; 4]| vectors::<4>(|i| finish(v[i]));
-    let signed = |v| [i32x4_extend_low_i16x8(v), i32x4_extend_high_i16x8(v)];
-    match context.settings.from.as_int() {
-        IntFormat { bits: 16, signed: true } => map(src, dst, |[a, b]| finish(concat(signed(a), signed(b)))),
-        IntFormat { bits: 16, .. } => map(src, dst, |[a, b]| finish(concat(zip16(a, ZERO), zip16(b, ZERO)))),
-        IntFormat { signed: true, .. } => map(src, dst, |[v]| finish(extend_bytes::<true>(v))),
-        _ => map(src, dst, |[v]| finish(extend_bytes::<false>(v))),
+fn extend(context: &Context, src: &[u8], dst: &mut [u8], remove_bias: impl Fn(v128, v128) -> v128) {
+    let format = context.settings.from.as_int();
+    let bias = F32::splat(bias(format).into());
+    let finish = |v: [v128; 4]| vectors::<4>(|i| remove_bias(v[i], bias));
+    if format.bits == 16 {
+        map(src, dst, |v| finish(biased_floats::<2>(v, format)));
+    } else {
+        map(src, dst, |v| finish(biased_floats::<1>(v, format)));
     }
 }
 
 pub fn small_to_i32(context: &Context, src: &[u8], dst: &mut [u8]) {
-    extend(context, src, dst, |v| v);
+    extend(context, src, dst, |v, bias| i32x4_sub(v, bias));
 }
 
 pub fn small_to_f32(context: &Context, src: &[u8], dst: &mut [u8]) {
-    extend(context, src, dst, |v| f32x4_convert_i32x4(v));
+    extend(context, src, dst, |v, bias| f32x4_sub(v, bias));
 }
 
 /// To nearest.
@@ -59,8 +61,8 @@ pub fn shared_range(settings: &Settings) -> (i64, u64) {
 pub fn clamper32(settings: &Settings) -> impl Fn(v128) -> v128 {
     let (low, high) = shared_range(settings);
     // Flipping the top bit orders unsigned lanes as signed ones.
-    let flip = u32x4_splat(if settings.from.as_int().signed { 0 } else { 1 << 31 });
-    let (low, high) = (v128_xor(i32x4_splat(low as i32), flip), v128_xor(u32x4_splat(high as u32), flip));
+    let flip = splat32(if settings.from.as_int().signed { 0 } else { 1 << 31 });
+    let (low, high) = (v128_xor(i32x4_splat(low as i32), flip), v128_xor(splat32(high as u32), flip));
     move |v| v128_xor(i32x4_min(i32x4_max(v128_xor(v, flip), low), high), flip)
 }
 
@@ -68,32 +70,54 @@ pub fn clamp32(context: &Context, src: &[u8], dst: &mut [u8]) {
     map_each(src, dst, clamper32(context.settings));
 }
 
-/// Keeps the low 8 or 16 bits of what `prepare` leaves in each 32-bit lane.
-#[inline(always)]
-fn truncate(context: &Context, src: &[u8], dst: &mut [u8], prepare: impl Fn(v128) -> v128) {
+/// Keeps the low 8 or 16 bits of each lane.
+pub fn i32_to_small(context: &Context, src: &[u8], dst: &mut [u8]) {
     if context.settings.to.bits() == 16 {
-        map(src, dst, |v: [v128; 4]| vectors::<2>(|i| low_16_bits(prepare(v[2 * i]), prepare(v[2 * i + 1]))));
+        map(src, dst, |[a, b, c, d]| [low_16_bits(a, b), low_16_bits(c, d)]);
     } else {
-        map(src, dst, |v: [v128; 4]| [low_8_bits(vectors(|i| prepare(v[i])))]);
+        map(src, dst, |v| [low_8_bits(v)]);
     }
 }
 
-pub fn i32_to_small(context: &Context, src: &[u8], dst: &mut [u8]) {
-    truncate(context, src, dst, |v| v);
+/// What is taken off an unsigned code of up to 16 bits, so that it fits a signed lane.
+fn centre(format: IntFormat) -> u16 {
+    (!format.signed as u16) << (format.bits.max(8) - 1)
 }
 
-/// Adding this to an f32 of small magnitude rounds it to nearest even,
-/// and leaves the integer in the low 16 bits of the sum.
-pub const ROUND_TO_LOW_BITS: f32 = (3 << 22) as f32;
+/// Gives `clamp(nearest_even(x) + zero)`, less the [`centre`], as i32. `x` must not be NaN.
+#[inline(always)]
+pub fn round_to_small(format: IntFormat) -> impl Fn(v128, v128) -> v128 {
+    // Adding this to a small f32 rounds it, and makes its bits count in steps of one.
+    const MAGIC: f64 = (3 << 22) as f64;
+    let (low, high) = (F32::splat(format.min() as f64), F32::splat(format.max() as f64));
+    let (magic, origin) = (F32::splat(MAGIC), F32::splat(MAGIC + centre(format) as f64));
+    // The bounds are whole, so clamping may come before rounding; the zero point must come after.
+    move |x, zero| {
+        let clamped = F32::clamp(x, f32x4_sub(low, zero), f32x4_sub(high, zero));
+        i32x4_sub(f32x4_add(clamped, magic), f32x4_sub(origin, zero))
+    }
+}
+
+/// Sixteen results of [`round_to_small`] as codes, in `O` vectors.
+#[inline(always)]
+pub fn narrow_centred<const O: usize>(v: [v128; 4], format: IntFormat) -> [v128; O] {
+    let halves = [i16x8_narrow_i32x4(v[0], v[1]), i16x8_narrow_i32x4(v[2], v[3])];
+    vectors(|i| match O {
+        1 => v128_xor(i8x16_narrow_i16x8(halves[0], halves[1]), splat8(centre(format) as u8)),
+        _ => v128_xor(halves[i], splat16(centre(format))),
+    })
+}
 
 /// To nearest, saturating; NaN gives 0.
 pub fn f32_to_small(context: &Context, src: &[u8], dst: &mut [u8]) {
-    let (low, high) = context.settings.to.range();
-    let (low, high) = (F32::splat(low), F32::splat(high));
-    truncate(context, src, dst, |v| {
-        let number = v128_and(v, f32x4_eq(v, v));
-        f32x4_add(F32::clamp(number, low, high), f32x4_splat(ROUND_TO_LOW_BITS))
-    });
+    let format = context.settings.to.as_int();
+    let round = round_to_small(format);
+    let round = |v: [v128; 4]| vectors(|i| round(v128_and(v[i], f32x4_eq(v[i], v[i])), ZERO));
+    if format.bits == 16 {
+        map(src, dst, |v| narrow_centred::<2>(round(v), format));
+    } else {
+        map(src, dst, |v| narrow_centred::<1>(round(v), format));
+    }
 }
 
 /// Toward zero, saturating; NaN gives 0.
@@ -106,7 +130,7 @@ pub fn f32_to_int32(context: &Context, src: &[u8], dst: &mut [u8]) {
 }
 
 pub fn bool_to_bytes(_: &Context, src: &[u8], dst: &mut [u8]) {
-    map_each(src, dst, |v| u8x16_min(v, u8x16_splat(1)));
+    map_each(src, dst, |v| u8x16_min(v, splat8(1)));
 }
 
 /// NaN is true, as in NumPy.

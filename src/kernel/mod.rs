@@ -10,15 +10,17 @@ mod guard;
 mod integer;
 mod minifloat;
 mod packing;
+mod parameter_tile;
 mod pipeline;
 mod rounding;
 mod route;
 mod simd;
 mod wide;
 
-pub use affine::{GROUP, ParameterTile};
+pub use affine::MAX_WHOLE_ZERO_POINT;
 pub use element::{Element, FloatFormat, IntFormat, Specials};
 pub use extremes::Extremes;
+pub use parameter_tile::{ParameterTile, STEP};
 pub use pipeline::{PADDING, Pipeline, Rejected, Scratch, TILE};
 pub use rounding::Rounding;
 pub use route::Conversion;

@@ -7,7 +7,7 @@ use super::simd::*;
 pub fn unpack(context: &Context, src: &[u8], dst: &mut [u8]) {
     let from = context.settings.from;
     let sign = match from {
-        Element::Int(IntFormat { bits, signed: true }) => u8x16_splat(1 << (bits - 1)),
+        Element::Int(IntFormat { bits, signed: true }) => splat8(1 << (bits - 1)),
         _ => ZERO,
     };
     let extend_sign = |v| i8x16_sub(v128_xor(v, sign), sign);
@@ -47,7 +47,7 @@ pub fn pack(context: &Context, src: &[u8], dst: &mut [u8]) {
 /// Gives each of a byte's two lowest fields a byte of its own.
 #[inline(always)]
 fn split<const BITS: u32>(v: v128) -> [v128; 2] {
-    let mask = u8x16_splat((1 << BITS) - 1);
+    let mask = splat8((1 << BITS) - 1);
     zip8(v128_and(v, mask), v128_and(u16x8_shr(v, BITS), mask))
 }
 
@@ -55,24 +55,25 @@ fn split<const BITS: u32>(v: v128) -> [v128; 2] {
 #[inline(always)]
 fn join<const BITS: u32>(a: v128, b: v128) -> v128 {
     let pair = |v| {
-        let fields = v128_and(v, u8x16_splat((1 << BITS) - 1));
-        v128_and(v128_or(fields, u16x8_shr(fields, 8 - BITS)), u16x8_splat(0xff))
+        let fields = v128_and(v, splat8((1 << BITS) - 1));
+        // The product has both fields side by side in its upper byte.
+        i16x8_shr(i16x8_mul(fields, splat16(1 << 8 | 1 << BITS)), 8)
     };
-    u8x16_narrow_i16x8(pair(a), pair(b))
+    i8x16_narrow_i16x8(pair(a), pair(b))
 }
 
 /// Sixteen 6-bit fields in the first twelve bytes, to one in each byte.
 #[inline(always)]
 fn spread_sixes(v: v128) -> v128 {
     let triples = i8x16_shuffle::<0, 1, 2, 2, 3, 4, 5, 5, 6, 7, 8, 8, 9, 10, 11, 11>(v, v);
-    let field = |i: u32| v128_and(i32x4_shl(triples, 2 * i), u32x4_splat(0x3f << (8 * i)));
+    let field = |i: u32| v128_and(i32x4_shl(triples, 2 * i), splat32(0x3f << (8 * i)));
     v128_or(v128_or(field(0), field(1)), v128_or(field(2), field(3)))
 }
 
 /// The reverse of [`spread_sixes`].
 #[inline(always)]
 fn gather_sixes(v: v128) -> v128 {
-    let field = |i: u32| v128_and(u32x4_shr(v, 2 * i), u32x4_splat(0x3f << (6 * i)));
+    let field = |i: u32| v128_and(u32x4_shr(v, 2 * i), splat32(0x3f << (6 * i)));
     let triples = v128_or(v128_or(field(0), field(1)), v128_or(field(2), field(3)));
     i8x16_shuffle::<0, 1, 2, 4, 5, 6, 8, 9, 10, 12, 13, 14, 3, 7, 11, 15>(triples, triples)
 }

@@ -1,11 +1,11 @@
 //! Runs a chain of kernels over tiles that stay in the first-level cache.
 
-use super::affine::ParameterTile;
 use super::element::Element;
+use super::parameter_tile::ParameterTile;
 use super::rounding::Rounding;
 
 /// Elements in a tile.
-pub const TILE: usize = 1024;
+pub const TILE: usize = 4096;
 /// Slices hold a multiple of this many elements, which fills whole vectors at every width.
 /// So no kernel has a scalar tail.
 pub const PADDING: usize = 64;

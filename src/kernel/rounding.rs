@@ -72,18 +72,18 @@ impl Noise {
         key = (key ^ (key >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
         key = (key ^ (key >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
         key ^= key >> 31;
-        let counter = i32x4_add(u32x4_splat(key.wrapping_add(first) as u32), u32x4(0, 1, 2, 3));
-        Noise { counter, key: u32x4_splat((key >> 32) as u32) }
+        let counter = i32x4_add(splat32(key.wrapping_add(first) as u32), u32x4(0, 1, 2, 3));
+        Noise { counter, key: splat32((key >> 32) as u32) }
     }
 
     /// One minus the noise of the next four elements, as f32.
     #[inline(always)]
     fn next_thresholds(&mut self) -> v128 {
-        let mix = |x, shift, factor| i32x4_mul(v128_xor(x, u32x4_shr(x, shift)), u32x4_splat(factor));
+        let mix = |x, shift, factor| i32x4_mul(v128_xor(x, u32x4_shr(x, shift)), splat32(factor));
         let hash = mix(v128_xor(mix(self.counter, 16, 0x7feb_352d), self.key), 15, 0x846c_a68b);
-        self.counter = i32x4_add(self.counter, u32x4_splat(4));
+        self.counter = i32x4_add(self.counter, splat32(4));
         let noise = f32x4_mul(f32x4_convert_i32x4(u32x4_shr(hash, 8)), F32::splat(power_of_two(-24)));
-        f32x4_sub(f32x4_splat(1.0), noise)
+        f32x4_sub(F32::splat(1.0), noise)
     }
 }
 

@@ -51,22 +51,16 @@ impl Pipeline {
         pipeline
     }
 
-    /// `to` is a float type.
+    /// `to` is a float type. `whole_zero_points` promises whole numbers up to [`affine::MAX_WHOLE_ZERO_POINT`] in size.
     #[inline]
-    pub fn dequantize(from: Element, to: Element) -> Self {
+    pub fn dequantize(from: Element, to: Element, whole_zero_points: bool) -> Self {
         let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, None);
         pipeline.unpack();
-        match from {
-            Element::Int(IntFormat { bits: ..=8, signed: true }) => {
-                pipeline.then(affine::dequantize_bytes::<true>, 32)
-            }
-            Element::Int(IntFormat { bits: ..=8, .. }) => {
-                pipeline.then(affine::dequantize_bytes::<false>, 32)
-            }
-            _ => {
-                pipeline.decode_to_nearest_f32();
-                pipeline.then(affine::dequantize_f32, 32);
-            }
+        if whole_zero_points && matches!(from, Element::Int(IntFormat { bits: ..=16, .. })) {
+            pipeline.then(affine::dequantize_small, 32);
+        } else {
+            pipeline.decode_to_nearest_f32();
+            pipeline.then(affine::dequantize_f32, 32);
         }
         pipeline.encode_float(Carrier::Single);
         pipeline.pack();
@@ -186,8 +180,10 @@ impl Pipeline {
         } else if !is_nearest && to != Element::F32 {
             self.then(rounding::to_grid::<F32>, 32);
         }
+        if saturate && matches!(to, Element::F32 | Element::BF16) {
+            self.then(rounding::to_finite::<F32>, 32);
+        }
         match to {
-            Element::F32 if saturate => self.then(rounding::to_finite::<F32>, 32),
             Element::F32 => {}
             Element::F16 => self.then(minifloat::f32_to_f16, 16),
             Element::BF16 => self.then(bfloat::f32_to_bf16, 16),
@@ -236,11 +232,15 @@ impl Pipeline {
 
     fn int_to_int(&mut self, saturate: bool, refuse_overflow: bool) {
         let (from, to) = (self.from().as_int(), self.to().as_int());
+        let keeps_low_bits = to.contains(from) || !saturate;
+        if keeps_low_bits && from.bits.max(8) == to.bits.max(8) {
+            return;
+        }
         if from.bits < 32 {
             self.then(integer::small_to_i32, 32);
         }
         match (from.bits, refuse_overflow) {
-            _ if to.contains(from) || !saturate => {}
+            _ if keeps_low_bits => {}
             (64, true) => self.check(guard::int64_overflow),
             (64, false) => self.then(wide::clamp64, 64),
             (_, true) => self.check(guard::int32_overflow),

@@ -36,20 +36,20 @@ pub fn int32_to_f64(context: &Context, src: &[u8], dst: &mut [u8]) {
 /// From whole numbers; saturates, and NaN gives 0.
 pub fn f64_to_int32(context: &Context, src: &[u8], dst: &mut [u8]) {
     let (low, high) = context.settings.to.range();
-    let (low, high) = (f64x2_splat(low), f64x2_splat(high));
+    let (low, high) = (F64::splat(low), F64::splat(high));
     let convert = |v| in_low_half(F64::clamp(v128_and(v, f64x2_eq(v, v)), low, high));
     map(src, dst, |[a, b]| [low_32_bits(convert(a), convert(b))]);
 }
 
 /// From whole numbers; saturates, and NaN gives 0.
 pub fn f64_to_int64(context: &Context, src: &[u8], dst: &mut [u8]) {
-    let max = u64x2_splat(context.settings.to.as_int().max());
+    let max = splat64(context.settings.to.as_int().max());
     let (low, beyond) = context.settings.to.range();
-    let (low, beyond) = (f64x2_splat(low), f64x2_splat(beyond));
+    let (low, beyond) = (F64::splat(low), F64::splat(beyond));
     map_each(src, dst, |v| {
         let x = F64::clamp(v128_and(v, f64x2_eq(v, v)), low, beyond);
-        let upper = f64x2_floor(f64x2_mul(x, f64x2_splat(1.0 / TWO_TO_32)));
-        let lower = f64x2_sub(x, f64x2_mul(upper, f64x2_splat(TWO_TO_32)));
+        let upper = f64x2_floor(f64x2_mul(x, F64::splat(1.0 / TWO_TO_32)));
+        let lower = f64x2_sub(x, f64x2_mul(upper, F64::splat(TWO_TO_32)));
         let joined = i32x4_shuffle::<0, 4, 2, 6>(in_low_half(lower), in_low_half(upper));
         v128_bitselect(max, joined, f64x2_eq(x, beyond))
     });
@@ -58,7 +58,16 @@ pub fn f64_to_int64(context: &Context, src: &[u8], dst: &mut [u8]) {
 /// Rounds once if the target is float64. For a narrower target it rounds to odd, which keeps all
 /// that the later rounding needs to know.
 pub fn int64_to_f64(context: &Context, src: &[u8], dst: &mut [u8]) {
-    let sign_bit = u64x2_splat((context.settings.from.as_int().signed as u64) << 63);
+    let signed = context.settings.from.as_int().signed;
+    // Most tiles hold only values that fit, once made positive, in the mantissa of 2^52.
+    let offset = (signed as u64) << 51;
+    let positive = |v| i64x2_add(v, splat64(offset));
+    let all_bits = as_vectors(src).iter().fold(ZERO, |bits, bytes| v128_or(bits, positive(load(bytes))));
+    if !v128_any_true(u64x2_shr(all_bits, 52)) {
+        let origin = F64::splat(TWO_TO_52 + offset as f64);
+        return map_each(src, dst, |v| f64x2_sub(v128_or(positive(v), F64::splat(TWO_TO_52)), origin));
+    }
+    let sign_bit = splat64((signed as u64) << 63);
     let is_final = context.settings.to == Element::F64;
     let mut rounder = Rounder::<F64>::new(context);
     map(src, dst, |v: [v128; 4]| {
@@ -69,12 +78,12 @@ pub fn int64_to_f64(context: &Context, src: &[u8], dst: &mut [u8]) {
         });
         // The upper half is a multiple of the result's unit, so only the lower one is rounded.
         let upper: [v128; 4] =
-            vectors(|i| f64x2_mul(small_u64_to_f64(u64x2_shr(magnitude[i], 32)), f64x2_splat(TWO_TO_32)));
+            vectors(|i| f64x2_mul(small_u64_to_f64(u64x2_shr(magnitude[i], 32)), F64::splat(TWO_TO_32)));
         let unit: [v128; 4] = vectors(|i| {
-            f64x2_pmax(f64x2_mul(binade::<F64>(upper[i]), f64x2_splat(1.0 / TWO_TO_52)), f64x2_splat(1.0))
+            f64x2_pmax(f64x2_mul(binade::<F64>(upper[i]), F64::splat(1.0 / TWO_TO_52)), F64::splat(1.0))
         });
         let units: [v128; 4] = vectors(|i| {
-            let lower = small_u64_to_f64(v128_and(magnitude[i], u64x2_splat(0xffff_ffff)));
+            let lower = small_u64_to_f64(v128_and(magnitude[i], splat64(0xffff_ffff)));
             v128_or(f64x2_div(lower, unit[i]), sign[i])
         });
         let whole = if is_final { rounder.round(units) } else { vectors(|i| round_to_odd(units[i])) };
@@ -96,8 +105,8 @@ pub fn int64_to_i32(_: &Context, src: &[u8], dst: &mut [u8]) {
 pub fn clamper64(settings: &Settings) -> impl Fn(v128) -> v128 {
     let (low, high) = shared_range(settings);
     // Flipping the top bit orders unsigned lanes as signed ones.
-    let flip = u64x2_splat((!settings.from.as_int().signed as u64) << 63);
-    let (low, high) = (i64x2_splat(low), u64x2_splat(high));
+    let flip = splat64((!settings.from.as_int().signed as u64) << 63);
+    let (low, high) = (i64x2_splat(low), splat64(high));
     move |v| {
         let greater = |a, b| i64x2_gt(v128_xor(a, flip), v128_xor(b, flip));
         v128_bitselect(low, v128_bitselect(high, v, greater(v, high)), greater(low, v))
@@ -110,18 +119,18 @@ pub fn clamp64(context: &Context, src: &[u8], dst: &mut [u8]) {
 
 #[inline(always)]
 fn small_u64_to_f64(v: v128) -> v128 {
-    f64x2_sub(v128_or(v, f64x2_splat(TWO_TO_52)), f64x2_splat(TWO_TO_52))
+    f64x2_sub(v128_or(v, F64::splat(TWO_TO_52)), F64::splat(TWO_TO_52))
 }
 
 /// Leaves a whole number of either sign, modulo 2^32, in the low half of each lane.
 #[inline(always)]
 fn in_low_half(v: v128) -> v128 {
-    f64x2_add(v, f64x2_splat(1.5 * TWO_TO_52))
+    f64x2_add(v, F64::splat(1.5 * TWO_TO_52))
 }
 
 /// A whole number stays; any other becomes its odd neighbour.
 #[inline(always)]
 fn round_to_odd(v: v128) -> v128 {
-    let half = f64x2_mul(v, f64x2_splat(0.5));
+    let half = f64x2_mul(v, F64::splat(0.5));
     f64x2_add(f64x2_floor(half), f64x2_ceil(half))
 }

@@ -83,9 +83,19 @@ impl Grouping {
         self.width > 1
     }
 
-    /// Whether the parameter changes only at multiples of `step` elements.
-    pub fn changes_only_every(&self, step: u64) -> bool {
-        self.width == 1 && self.group_lines.is_multiple_of(step) && self.span_lines.is_multiple_of(step)
+    /// The parameter changes only at multiples of `2^shift` elements.
+    pub fn change_shift(&self) -> u32 {
+        if self.width == 1 { (self.group_lines | self.span_lines).trailing_zeros() } else { 0 }
+    }
+
+    /// Whether every `2^shift` elements take the next parameter, to the end of the tensor.
+    pub fn advances_every(&self, shift: u32) -> bool {
+        self.group_lines == 1 << shift && self.change_shift() == shift && self.period() == self.elements
+    }
+
+    /// After this many elements the parameters repeat.
+    pub fn period(&self) -> u64 {
+        if self.groups == 1 { self.width } else { self.first_line(self.groups) * self.width }
     }
 
     /// The runs that make up `count` elements from index `first`, in a tensor that is not empty.

@@ -12,7 +12,6 @@ use crate::dtype::DType;
 use crate::error::{Code, Error, Result, fail};
 use crate::kernel::{Conversion, Element, Pipeline, Rejected};
 use crate::layout::Grouping;
-use parameters::Rules;
 
 /// The source's type and the target's.
 pub type Types = (&'static DType, &'static DType);
@@ -44,8 +43,8 @@ impl Workspace {
         if from.element.is_float() && affine.is_identity() {
             return self.convert(arrays, (from, to), (0, count), Conversion::default());
         }
-        self.parameters.check(arrays, &affine, Rules::Dequantize)?;
-        self.apply(arrays, &Pipeline::dequantize(from.element, to.element), &affine)
+        let whole_zero_points = self.parameters.check_for_dequantize(arrays, &affine)?;
+        self.apply(arrays, &Pipeline::dequantize(from.element, to.element, whole_zero_points), &affine)
     }
 
     pub fn quantize(
@@ -56,7 +55,7 @@ impl Workspace {
         saturate: bool,
     ) -> Result<()> {
         check_quantizer_target(to)?;
-        self.parameters.check(arrays, &affine, Rules::Quantize(to))?;
+        self.parameters.check_for_quantize(arrays, &affine, to)?;
         self.apply(arrays, &Pipeline::quantize(from.element, to.element, saturate, false), &affine)
     }
 

@@ -1,9 +1,11 @@
 //! Scales and zero points: checking them, and laying them out for each tile.
 
+use std::fmt::Arguments;
+
 use super::window::{Arrays, Which};
 use crate::dtype::DType;
 use crate::error::{Result, fail};
-use crate::kernel::{GROUP, ParameterTile, TILE};
+use crate::kernel::{MAX_WHOLE_ZERO_POINT, ParameterTile, STEP, TILE};
 use crate::layout::{Grouping, Run};
 
 #[derive(Clone, Copy, Debug)]
@@ -30,14 +32,32 @@ impl Affine {
     }
 }
 
-#[derive(Clone, Copy)]
-pub(super) enum Rules {
-    Dequantize,
-    Quantize(&'static DType),
+// What can be wrong with a parameter, as bits.
+const NOT_FINITE: u32 = 1;
+const ZERO: u32 = 2;
+const NOT_WHOLE: u32 = 4;
+const OUT_OF_RANGE: u32 = 8;
+
+/// Free of branches, so that a fold over it compiles to vector code.
+#[inline(always)]
+fn flaws(x: f32, (low, high): (f32, f32)) -> u32 {
+    let when = |condition: bool, flaw: u32| condition as u32 * flaw;
+    when(!x.is_finite(), NOT_FINITE)
+        | when(x == 0.0, ZERO)
+        | when(x != x.trunc(), NOT_WHOLE)
+        | when((x < low) | (x > high), OUT_OF_RANGE)
+}
+
+/// What one of the two parameters must be.
+struct Rule<'a> {
+    which: Which,
+    range: (f32, f32),
+    forbidden: u32,
+    needed: Arguments<'a>,
 }
 
 /// The parameters held at a time.
-pub(super) const SLAB: usize = 4 * TILE;
+pub(super) const SLAB: usize = 2 * TILE;
 
 /// A stretch of the parameter arrays, which can be as large as the tensor.
 pub(super) struct ParameterCache {
@@ -48,87 +68,70 @@ pub(super) struct ParameterCache {
 impl ParameterCache {
     pub const EMPTY: Self = ParameterCache { scale: [0.0; SLAB + 4], zero: [0.0; SLAB + 4] };
 
-    pub fn check(&mut self, arrays: &mut impl Arrays, affine: &Affine, rules: Rules) -> Result<()> {
-        let mut first_bad = |which, parameter, (low, high): (f32, f32), test: Test| {
-            self.first_bad(arrays, affine, which, parameter, |x| (low <= x) & (x <= high) & test.passes(x))
-        };
-        let finite = (f32::MIN, f32::MAX);
-        let (scale_test, zero_range, zero_test) = match rules {
-            Rules::Dequantize => (Test::None, finite, Test::None),
-            Rules::Quantize(to) if to.element.is_float() => (Test::NotZero, (0.0, 0.0), Test::None),
-            Rules::Quantize(to) => {
-                let (low, high) = to.element.range();
-                (Test::NotZero, (low as f32, high as f32), Test::Whole)
-            }
-        };
-        if let Some((name, value)) = first_bad(Which::Scale, affine.scale, finite, scale_test)? {
-            let needed = if scale_test == Test::NotZero { "finite and not zero" } else { "finite" };
-            fail!(InvalidOption, "{name} is {value:?} as a float32; it must be {needed}");
-        }
-        let Some((name, value)) = first_bad(Which::ZeroPoint, affine.zero, zero_range, zero_test)? else {
-            return Ok(());
-        };
-        match rules {
-            Rules::Dequantize => fail!(InvalidOption, "{name} is {value:?} as a float32; it must be finite"),
-            Rules::Quantize(to) if to.element.is_float() => {
-                fail!(InvalidOption, "{name} is {value}, but quantizing to {to} takes no zero point")
-            }
-            Rules::Quantize(to) => {
-                let (low, high) = to.element.range();
-                fail!(InvalidOption, "{name} is {value}; {to} needs a whole number from {low} to {high}")
-            }
-        }
+    /// Tells whether all the zero points are small whole numbers.
+    pub fn check_for_dequantize(&mut self, arrays: &mut impl Arrays, affine: &Affine) -> Result<bool> {
+        let range = (-MAX_WHOLE_ZERO_POINT, MAX_WHOLE_ZERO_POINT);
+        let finite = |which| Rule { which, range, forbidden: NOT_FINITE, needed: format_args!("finite") };
+        self.check(arrays, affine, finite(Which::Scale))?;
+        Ok(self.check(arrays, affine, finite(Which::ZeroPoint))? & (NOT_WHOLE | OUT_OF_RANGE) == 0)
     }
 
-    /// The name and value of the first entry that is not `valid`.
-    fn first_bad(
+    pub fn check_for_quantize(
         &mut self,
         arrays: &mut impl Arrays,
         affine: &Affine,
-        which: Which,
-        parameter: Parameter,
-        valid: impl Fn(f32) -> bool,
-    ) -> Result<Option<(String, f32)>> {
-        let name = if which == Which::Scale { "scale" } else { "zeroPoint" };
+        to: &DType,
+    ) -> Result<()> {
+        let (low, high) = if to.element.is_float() { (0.0, 0.0) } else { to.element.range() };
+        let range = (low as f32, high as f32);
+        let needed = format_args!("finite and not zero");
+        self.check(
+            arrays,
+            affine,
+            Rule { which: Which::Scale, range, forbidden: NOT_FINITE | ZERO, needed },
+        )?;
+        let whole = format_args!("a whole number from {low} to {high} for {to}");
+        let needed = if to.element.is_float() { format_args!("0 for a float type") } else { whole };
+        self.check(arrays, affine, Rule { which: Which::ZeroPoint, range, forbidden: !ZERO, needed })
+            .map(drop)
+    }
+
+    /// Gives the flaws that were found and allowed.
+    fn check(&mut self, arrays: &mut impl Arrays, affine: &Affine, rule: Rule) -> Result<u32> {
+        let Rule { which, range, forbidden, needed } = rule;
+        let (name, parameter) =
+            if which == Which::Scale { ("scale", affine.scale) } else { ("zeroPoint", affine.zero) };
         let length = match parameter {
-            Parameter::Uniform(value) => return Ok((!valid(value)).then(|| (name.into(), value))),
+            Parameter::Uniform(value) if flaws(value, range) & forbidden != 0 => {
+                fail!(InvalidOption, "{name} is {value:?} as a float32; it must be {needed}")
+            }
+            Parameter::Uniform(value) => return Ok(flaws(value, range)),
             Parameter::Array(length) => length,
         };
-        let needed = affine.grouping.parameter_count();
-        if length != needed {
+        let count = affine.grouping.parameter_count();
+        if length != count {
             fail!(
                 SizeMismatch,
-                "{name} has {length} elements, but this shape, axis and blockSize need {needed}"
+                "{name} has {length} elements, but this shape, axis and blockSize need {count}"
             );
         }
+        let mut found = 0;
         for start in (0..length).step_by(SLAB) {
             let values = &mut self.scale[..(length - start).min(SLAB as u64) as usize];
             arrays.read_parameters(which, start, values);
-            // A fold has no early exit, so it compiles to vector code.
-            if !values.iter().fold(true, |all, &value| all & valid(value)) {
-                let bad = (start..).zip(values).find(|(_, value)| !valid(**value));
-                return Ok(bad.map(|(index, value)| (format!("{name}[{index}]"), *value)));
+            found = values.iter().fold(found, |found, &value| found | flaws(value, range));
+            if found & forbidden != 0
+                && let Some((index, value)) =
+                    (start..).zip(values).find(|(_, value)| flaws(**value, range) & forbidden != 0)
+            {
+                fail!(InvalidOption, "{name}[{index}] is {value:?} as a float32; it must be {needed}");
             }
         }
-        Ok(None)
+        Ok(found)
     }
 
     pub fn filler<'a>(&'a mut self, affine: &'a Affine) -> Filler<'a> {
         Filler { cache: self, affine, start: 0, end: 0 }
-    }
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Test {
-    None,
-    NotZero,
-    Whole,
-}
-
-impl Test {
-    #[inline(always)]
-    fn passes(self, x: f32) -> bool {
-        ((self != Test::NotZero) | (x != 0.0)) & ((self != Test::Whole) | (x == x.trunc()))
     }
 }
 
@@ -146,28 +149,45 @@ impl Filler<'_> {
     pub fn fill(&mut self, arrays: &mut impl Arrays, first: u64, count: usize, tile: &mut ParameterTile) {
         let grouping = &self.affine.grouping;
         if self.affine.is_uniform() || grouping.parameter_count() == 1 {
-            // No later tile is longer than the first, and none has other values.
             if first == 0 {
                 self.load(arrays, 0, 1);
-                tile.per_group = true;
-                tile.repeat(0, count.div_ceil(GROUP), self.cache.scale[0], self.cache.zero[0]);
+                tile.shift = TILE.ilog2();
+                tile.repeat(0, 1, self.cache.scale[0], self.cache.zero[0]);
             }
             return;
         }
-        tile.per_group = grouping.changes_only_every(GROUP as u64);
-        let shift = if tile.per_group { GROUP.ilog2() } else { 0 };
+        let shift = grouping.change_shift().min(TILE.ilog2());
+        let shift = if shift >= STEP.ilog2() { shift } else { 0 };
+        tile.shift = shift;
+        if grouping.advances_every(shift) {
+            return self.copy(arrays, first >> shift, tile, 0, count >> shift);
+        }
+        let period = grouping.period().min(count as u64) as usize;
         let mut at = 0;
-        for Run { length, parameter } in grouping.runs(first, count) {
-            let length = length >> shift;
+        for Run { length, parameter } in grouping.runs(first, period) {
+            let entries = length >> shift;
             if grouping.is_by_column() {
-                let index = self.locate(arrays, parameter, length);
-                tile.copy(at, length, &self.cache.scale[index..], &self.cache.zero[index..]);
+                self.copy(arrays, parameter, tile, at, entries);
             } else {
                 let index = self.locate(arrays, parameter, 1);
-                tile.repeat(at, length, self.cache.scale[index], self.cache.zero[index]);
+                tile.repeat(at, entries, self.cache.scale[index], self.cache.zero[index]);
             }
-            at += length;
+            at += entries;
         }
+        tile.cycle(at, count >> shift);
+    }
+
+    #[inline(always)]
+    fn copy(
+        &mut self,
+        arrays: &mut impl Arrays,
+        parameter: u64,
+        tile: &mut ParameterTile,
+        at: usize,
+        count: usize,
+    ) {
+        let index = self.locate(arrays, parameter, count);
+        tile.copy(at, count, &self.cache.scale[index..], &self.cache.zero[index..]);
     }
 
     /// Where the cache has `count` parameters from `parameter` on.

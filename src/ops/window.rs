@@ -44,7 +44,7 @@ impl Workspace {
 }
 
 /// The bytes of input and output, together, in one step.
-const STEP_BYTES: usize = 96 << 10;
+const STEP_BYTES: usize = 192 << 10;
 const CAPACITY: usize = STEP_BYTES + 64;
 
 fn step(from: Element, to: Element) -> usize {

@@ -45,11 +45,11 @@ fn layouts() -> Vec<Layout> {
         &[2, 5, 3],
         &[3, 48, 32],
         &[5, 1031],
-        &[3, 4099],
-        &[4, 3, 4200],
+        &[3, 8199],
+        &[2, 3, 8300],
         &[9001, 3],
-        &[2, 4500, 2],
-        &[70, 2048],
+        &[2, 8500, 2],
+        &[9, 16384],
         &[150_001],
     ];
     let mut layouts = vec![layout(&[], None, None)];
@@ -92,7 +92,11 @@ fn check_dequantize(
 ) {
     let (from, to) = (Type::named(types.0.name), Type::named(types.1.name));
     let mut memory = Memory::new(codes, from.bits(), to.bits());
-    let affine = parameters(&mut memory, layout, (-200, 200), random);
+    let reach = random.pick(&[200, 200, 1 << 22, 1 << 25]);
+    let affine = parameters(&mut memory, layout, (-reach, reach), random);
+    if let (Parameter::Array(_), Some(last), 0) = (affine.zero, memory.zero.last_mut(), random.below(3)) {
+        *last = 0.3;
+    }
     workspace.dequantize(&mut memory, types, affine).unwrap();
     let expected = codes.iter().enumerate().map(|(index, &code)| {
         let parameter = layout.parameter_of(index);

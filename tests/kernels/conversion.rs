@@ -2,7 +2,7 @@
 
 use fewbits::dtype::{DTYPES, DType};
 use fewbits::error::{Code, Result};
-use fewbits::kernel::Conversion;
+use fewbits::kernel::{Conversion, TILE};
 use fewbits::ops::{Types, Workspace};
 
 use crate::inputs::{assert_target, by_oracle, every_conversion, patterns, without_refused_nans};
@@ -53,7 +53,7 @@ fn each_sample_among_ordinary_values() {
         every_pair().filter(|(types, _)| types.0.bits() != 16 && types.0.element.is_float())
     {
         let one = oracle::convert(1, Type::Bool, from, None, None);
-        let alone = |(index, code)| (0..16).map(move |lane| if lane == index % 16 { code } else { one });
+        let alone = |(index, code)| (0..64).map(move |lane| if lane == index % 64 { code } else { one });
         let codes: Vec<u64> = patterns(types.0.name).into_iter().enumerate().flat_map(alone).collect();
         for conversion in every_conversion().take(3) {
             check(&mut workspace, &codes, types, conversion, 0);
@@ -86,12 +86,24 @@ fn random_wide_values_with_short_and_long_significands() {
 }
 
 #[test]
+fn tiles_of_64_bit_integers_that_float64_holds() {
+    let (mut workspace, mut random) = (workspace(), Random(9));
+    for (types, _) in every_pair().filter(|(types, _)| types.0.name.ends_with("int64")) {
+        for edge in [(1 << 51) - 1, 1 << 51, (1 << 52) - 1, 1 << 52, -1 << 51, (-1 << 51) - 1i64] {
+            let small = |_| (random.bits() >> (14 + random.below(50))) as i64 * edge.signum();
+            let codes: Vec<u64> = (0..127).map(small).chain([edge]).map(|value| value as u64).collect();
+            every_conversion().for_each(|conversion| check(&mut workspace, &codes, types, conversion, 0));
+        }
+    }
+}
+
+#[test]
 fn lengths_around_vector_tile_and_window_edges() {
     let (mut workspace, mut random) = (workspace(), Random(2));
     let conversions: Vec<_> = every_conversion().collect();
     for (types, _) in every_pair() {
         let (step, patterns) = (Workspace::step(types), patterns(types.0.name));
-        let edges = [64, 128, 1024, step, 2 * step].into_iter().flat_map(|edge| edge - 1..edge + 2);
+        let edges = [64, 128, 2048, TILE, step, 2 * step].into_iter().flat_map(|edge| edge - 1..edge + 2);
         for length in (0..35).chain(edges) {
             let codes: Vec<u64> = (0..length).map(|_| random.pick(&patterns)).collect();
             check(
@@ -126,7 +138,7 @@ fn nan_is_refused_where_the_target_has_none() {
     let mut workspace = workspace();
     for (types, (from, _)) in every_pair().filter(|(_, (_, to))| to.refuses_nan()) {
         let Some(nan) = patterns(types.0.name).into_iter().find(|&code| from.is_nan(code)) else { continue };
-        for index in [0, 1, 17, 1023, 1024, Workspace::step(types) + 3] {
+        for index in [0, 1, 17, TILE - 1, TILE, Workspace::step(types) + 3] {
             let mut codes = vec![0; index + 1];
             codes[index] = nan;
             let error = run(&mut workspace, &codes, types, Conversion::default(), 0).err().unwrap();

@@ -17,7 +17,9 @@ const MAX_JSON_BYTES: u64 = 100_000_000;
 pub fn header_length(start: &[u8]) -> Result<u64> {
     let length = match start.split_first_chunk::<8>() {
         // Any believable length ends in four zero bytes; the start of text or of GGUF does not.
-        Some((length @ [.., 0, 0, 0, 0], [b'{' | b' ' | b'\t' | b'\r' | b'\n', ..])) => u64::from_le_bytes(*length),
+        Some((length @ [.., 0, 0, 0, 0], [b'{' | b' ' | b'\t' | b'\r' | b'\n', ..])) => {
+            u64::from_le_bytes(*length)
+        }
         _ => return Err(not_a_model(start)),
     };
     if length > MAX_JSON_BYTES {

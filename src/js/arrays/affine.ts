@@ -145,7 +145,7 @@ class AffineCall {
   readonly scale: Parameter | undefined;
   readonly zeroPoint: Parameter | undefined;
   /** `[axis, blockSize or -1, ...shape]`. */
-  readonly axis: Float64Array | undefined;
+  readonly axis: number[] | undefined;
 
   constructor(
     input: unknown,
@@ -165,11 +165,11 @@ class AffineCall {
     const { array, kind, count } = this.source;
     if (axisIndex === undefined && block !== undefined)
       throw new FewbitsError("invalid-option", "blockSize needs axis");
-    this.axis = axisIndex === undefined ? undefined : Float64Array.of(axisIndex, block ?? -1, ...(lengths ?? [count]));
+    this.axis = axisIndex === undefined ? undefined : [axisIndex, block ?? -1, ...(lengths ?? [count])];
     const targetKind = checkOut(out, dtype, count);
     this.target = targetArray(out, dtype, count);
     if (out !== undefined && overlaps(this.target, array)) throw overlapError("the input");
-    this.arrays = new CallArrays(array, kind, this.target, targetKind);
+    this.arrays = new CallArrays(array, kind, this.target, targetKind, out === undefined);
     this.arrays.scale = this.#parameterArray("scale", this.scale);
     this.arrays.zeroPoint = this.#parameterArray("zeroPoint", this.zeroPoint);
   }

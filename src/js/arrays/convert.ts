@@ -40,7 +40,7 @@ export function convert<To extends DTypeName, Out extends OutOf<To> | ArrayOf<To
   const kind = checkOut(out, dtype, source.count);
   const target = targetArray(out, dtype, source.count);
   if (out !== undefined && overlaps(target, source.array)) throw overlapError("the input");
-  const arrays = new CallArrays(source.array, source.kind, target, kind);
+  const arrays = new CallArrays(source.array, source.kind, target, kind, out === undefined);
   wasm.convert(arrays, source.dtype.id, dtype.id, 0, source.count, mode, key, clamps, false);
   return target as unknown as Out;
 }

@@ -17,13 +17,10 @@ class MemoryViews {
     this.#whole = this.#part = new kind.Class(0);
   }
 
-  /** Copies `count` elements of an array of this class, from index `start`, to `address`. */
-  copyIn(array: TypedArray, start: number, count: number, address: number): void {
-    const { Class, elementBytes } = this.#kind;
-    if (this.#whole.length === 0) this.#whole = new Class(wasmMemory().buffer);
-    const part =
-      count === array.length ? array : new Class(array.buffer, array.byteOffset + start * elementBytes, count);
-    this.#whole.set(part, address / elementBytes);
+  /** Values of another class are converted. */
+  copyIn(array: TypedArray, address: number): void {
+    if (this.#whole.length === 0) this.#whole = new this.#kind.Class(wasmMemory().buffer);
+    this.#whole.set(array, address / this.#kind.elementBytes);
   }
 
   at(address: number, count: number): TypedArray {
@@ -39,29 +36,48 @@ const VIEWS = new Map([...ARRAY_KINDS.values()].map((kind) => [kind, new MemoryV
 const viewsFor = (kind: ArrayKind) => VIEWS.get(kind) as MemoryViews;
 const FLOATS = viewsFor(ARRAY_KINDS.get("Float32Array") as ArrayKind);
 
+/** Unlike `subarray`, this runs no constructor of a subclass. */
+function part(array: TypedArray, { Class, elementBytes }: ArrayKind, start: number, count: number): TypedArray {
+  return count === array.length ? array : new Class(array.buffer, array.byteOffset + start * elementBytes, count);
+}
+
+const PAGE_BYTES = 4096;
+
+/** The first write to new memory faults its page in, which costs less outside a bulk copy than inside. */
+function touchPages(bytes: Uint8Array, start: number, end: number): void {
+  for (let offset = start; offset < end; offset += PAGE_BYTES) bytes[offset] = 0;
+}
+
 /** The arrays of one call, which the module copies through its window piece by piece. */
 export class CallArrays implements Host {
   readonly #source: TypedArray;
   readonly #sourceKind: ArrayKind;
   readonly #target: TypedArray;
   readonly #targetKind: ArrayKind;
+  readonly #targetIsNew: boolean;
+  #targetBytes: Uint8Array | undefined;
   scale: TypedArray | undefined;
   zeroPoint: TypedArray | undefined;
 
-  constructor(source: TypedArray, sourceKind: ArrayKind, target: TypedArray, targetKind: ArrayKind) {
+  constructor(source: TypedArray, sourceKind: ArrayKind, target: TypedArray, targetKind: ArrayKind, targetIsNew: boolean) {
     this.#source = source;
     this.#sourceKind = sourceKind;
     this.#target = target;
     this.#targetKind = targetKind;
+    this.#targetIsNew = targetIsNew;
   }
 
   readSource(byteOffset: number, address: number, byteLength: number): void {
     const kind = this.#sourceKind;
-    viewsFor(kind).copyIn(this.#source, byteOffset / kind.elementBytes, byteLength / kind.elementBytes, address);
+    viewsFor(kind).copyIn(part(this.#source, kind, byteOffset / kind.elementBytes, byteLength / kind.elementBytes), address);
   }
 
   writeTarget(byteOffset: number, address: number, byteLength: number): void {
     const kind = this.#targetKind;
+    if (this.#targetIsNew && byteLength > 2 * PAGE_BYTES) {
+      this.#targetBytes ??= bytesOf(this.#target, "out");
+      touchPages(this.#targetBytes, byteOffset, byteOffset + byteLength);
+    }
     this.#target.set(viewsFor(kind).at(address, byteLength / kind.elementBytes), byteOffset / kind.elementBytes);
   }
 
@@ -72,8 +88,7 @@ export class CallArrays implements Host {
 
   readParameters(isScale: boolean, index: number, address: number, count: number): void {
     const array = (isScale ? this.scale : this.zeroPoint) as TypedArray;
-    const { Class, elementBytes } = kindOf(array) as ArrayKind;
-    FLOATS.at(address, count).set(new Class(array.buffer, array.byteOffset + index * elementBytes, count));
+    FLOATS.copyIn(part(array, kindOf(array) as ArrayKind, index, count), address);
   }
 
   writeParameters(isScale: boolean, index: number, address: number, count: number): void {

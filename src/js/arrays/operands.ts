@@ -14,7 +14,7 @@ export interface Source {
 export function checkSource(
   input: unknown,
   from: unknown,
-  shape: Float64Array | undefined,
+  shape: number[] | undefined,
   uint16IsInteger: boolean,
 ): Source {
   const ownKind = kindOf(input);

@@ -58,7 +58,7 @@ export async function decode(cursor: Cursor, plan: Plan, target: TypedArray, onP
     if (piece.length === 0) bytesOf(piece, "the source");
     if (bytes.length !== resultBytes(plan)) throw new FewbitsError("size-mismatch", "out was resized during the read");
     const part = bytes.subarray((first * to.bits) / 8, Math.ceil(((first + count) * to.bits) / 8));
-    const arrays = new CallArrays(piece, BYTES, part, BYTES);
+    const arrays = new CallArrays(piece, BYTES, part, BYTES, true);
     wasm.convert(arrays, from.id, to.id, first, count, undefined, 0, saturate || undefined, !saturate);
     done += piece.length;
     onPiece(piece.length);

@@ -54,11 +54,6 @@ pub fn i32x4_extract_lane<const LANE: usize>(v: v128) -> i32 {
     lanes::<i32, 4>(v)[LANE]
 }
 
-pub fn i8x16_swizzle(table: v128, indices: v128) -> v128 {
-    let table = lanes::<u8, 16>(table);
-    vector(lanes::<u8, 16>(indices).map(|index| table.get(index as usize).copied().unwrap_or(0)))
-}
-
 pub fn i32x4_dot_i16x8(a: v128, b: v128) -> v128 {
     let (a, b) = (lanes::<i16, 8>(a).map(i32::from), lanes::<i16, 8>(b).map(i32::from));
     vector::<i32, 4>(from_fn(|i| (a[2 * i] * b[2 * i]).wrapping_add(a[2 * i + 1] * b[2 * i + 1])))
@@ -95,10 +90,10 @@ macro_rules! intrinsics {
             }))
         }
     )+};
-    ($(widen $name:ident $from:ty => $to:ty, $first:literal;)+) => {$(
+    ($(widen $name:ident $from:ty => $to:ty;)+) => {$(
         pub fn $name(v: v128) -> v128 {
             let source = lanes::<$from, { 16 / size_of::<$from>() }>(v);
-            vector::<$to, { 16 / size_of::<$to>() }>(from_fn(|i| source[$first + i].into()))
+            vector::<$to, { 16 / size_of::<$to>() }>(from_fn(|i| source[i].into()))
         }
     )+};
     ($(narrow $name:ident $from:ty => $to:ty;)+) => {$(
@@ -117,7 +112,6 @@ macro_rules! intrinsics {
 
 intrinsics! {
     splat u8x16_splat u8;
-    splat i16x8_splat i16;
     splat u16x8_splat u16;
     splat i32x4_splat i32;
     splat u32x4_splat u32;
@@ -147,6 +141,7 @@ intrinsics! {
 
 intrinsics! {
     shift i16x8_shl i16, wrapping_shl;
+    shift i16x8_shr i16, wrapping_shr;
     shift u16x8_shr u16, wrapping_shr;
     shift i32x4_shl i32, wrapping_shl;
     shift i32x4_shr i32, wrapping_shr;
@@ -171,7 +166,6 @@ intrinsics! {
     binary i16x8_max i16, |a, b| a.max(b);
     binary i16x8_eq i16, |a, b| -i16::from(a == b);
     binary i16x8_gt i16, |a, b| -i16::from(a > b);
-    binary u16x8_min u16, |a, b| a.min(b);
     binary u16x8_sub_sat u16, |a, b| a.saturating_sub(b);
     binary i32x4_add i32, |a, b| a.wrapping_add(b);
     binary i32x4_sub i32, |a, b| a.wrapping_sub(b);
@@ -181,6 +175,7 @@ intrinsics! {
     binary i32x4_eq i32, |a, b| -i32::from(a == b);
     binary i32x4_gt i32, |a, b| -i32::from(a > b);
     binary u32x4_max u32, |a, b| a.max(b);
+    binary i64x2_add i64, |a, b| a.wrapping_add(b);
     binary i64x2_sub i64, |a, b| a.wrapping_sub(b);
     binary i64x2_eq i64, |a, b| -i64::from(a == b);
     binary i64x2_gt i64, |a, b| -i64::from(a > b);
@@ -205,17 +200,13 @@ intrinsics! {
 }
 
 intrinsics! {
-    widen i32x4_extend_low_i16x8 i16 => i32, 0;
-    widen i32x4_extend_high_i16x8 i16 => i32, 4;
-    widen f64x2_promote_low_f32x4 f32 => f64, 0;
-    widen f64x2_convert_low_i32x4 i32 => f64, 0;
+    widen f64x2_promote_low_f32x4 f32 => f64;
+    widen f64x2_convert_low_i32x4 i32 => f64;
 }
 
 intrinsics! {
     narrow i8x16_narrow_i16x8 i16 => i8;
-    narrow u8x16_narrow_i16x8 i16 => u8;
     narrow i16x8_narrow_i32x4 i32 => i16;
-    narrow u16x8_narrow_i32x4 i32 => u16;
 }
 
 intrinsics! {

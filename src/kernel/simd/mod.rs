@@ -1,16 +1,20 @@
 //! The vector vocabulary of the kernels: wasm's SIMD128 intrinsics and a few helpers over them.
 //! Other targets emulate the intrinsics, so that the same kernels run in native tests.
 
+mod constants;
 #[cfg(not(target_arch = "wasm32"))]
 mod emulated;
 mod lanes;
+mod optimistic;
 
 use bytemuck::Pod;
+pub use constants::*;
 #[cfg(target_arch = "wasm32")]
 pub use core::arch::wasm32::*;
 #[cfg(not(target_arch = "wasm32"))]
 pub use emulated::*;
 pub use lanes::{F32, F64, FloatLanes};
+pub use optimistic::{Watch, map_optimistically};
 
 #[cfg(all(target_arch = "wasm32", not(target_feature = "simd128")))]
 compile_error!("SIMD128 is off. A RUSTFLAGS variable replaces the flags in .cargo/config.toml: unset it.");
@@ -27,6 +31,13 @@ pub fn load(bytes: &[u8; 16]) -> v128 {
 pub fn store(bytes: &mut [u8; 16], vector: v128) {
     // SAFETY: the reference covers 16 bytes, and `v128_store` needs no alignment.
     unsafe { v128_store(bytes.as_mut_ptr().cast(), vector) }
+}
+
+#[inline(always)]
+fn store_all<const N: usize>(bytes: &mut [[u8; 16]; N], results: [v128; N]) {
+    for i in 0..N {
+        store(&mut bytes[i], results[i]);
+    }
 }
 
 /// `[f(0), f(1), …]`. Unlike `array::from_fn` it is always inlined, which keeps vectors in registers.
@@ -76,10 +87,7 @@ pub fn map_with<const I: usize, const O: usize, T>(
 ) {
     let outputs = as_vectors_mut(dst).as_chunks_mut::<O>().0;
     for ((input, output), extra) in groups::<I>(src).iter().zip(outputs).zip(extras) {
-        let results = f(vectors(|i| load(&input[i])), extra);
-        for i in 0..O {
-            store(&mut output[i], results[i]);
-        }
+        store_all(output, f(vectors(|i| load(&input[i])), extra));
     }
 }
 
@@ -127,18 +135,23 @@ pub fn low_32_bits(a: v128, b: v128) -> v128 {
     i32x4_shuffle::<0, 2, 4, 6>(a, b)
 }
 
+// Rust's unsigned narrowing intrinsics compile to a clamp and then the instruction, unless LLVM can
+// see the range. So kernels narrow as signed.
+
 /// The low half of each 32-bit lane.
 #[inline(always)]
 pub fn low_16_bits(a: v128, b: v128) -> v128 {
-    let mask = u32x4_splat(0xffff);
-    u16x8_narrow_i32x4(v128_and(a, mask), v128_and(b, mask))
+    let sign_extend = |v| i32x4_dot_i16x8(v, splat32(1));
+    i16x8_narrow_i32x4(sign_extend(a), sign_extend(b))
 }
 
 /// The low byte of each 32-bit lane.
 #[inline(always)]
 pub fn low_8_bits(v: [v128; 4]) -> v128 {
-    let [a, b, c, d] = vectors(|i| v128_and(v[i], u32x4_splat(0xff)));
-    u8x16_narrow_i16x8(i16x8_narrow_i32x4(a, b), i16x8_narrow_i32x4(c, d))
+    // Bytes are centred on zero, to be narrowed without saturating, and then moved back.
+    let [a, b, c, d] = vectors(|i| v128_and(v[i], splat32(0xff)));
+    let centre = |a, b| i16x8_sub(i16x8_narrow_i32x4(a, b), splat16(0x80));
+    v128_xor(i8x16_narrow_i16x8(centre(a, b), centre(c, d)), splat8(0x80))
 }
 
 /// Four f32 lanes as two vectors of f64.

@@ -1,0 +1,89 @@
+//! The scales and zero points of one tile, laid out for the affine kernels.
+
+use super::pipeline::TILE;
+use super::simd::*;
+
+/// Elements in one step of the affine kernels.
+pub const STEP: usize = 16;
+
+pub struct ParameterTile {
+    /// Each entry serves `2^shift` elements: one, or a whole number of [`STEP`]s.
+    pub shift: u32,
+    scale: [f32; TILE + 4],
+    zero: [f32; TILE + 4],
+}
+
+impl ParameterTile {
+    pub const EMPTY: Self = ParameterTile { shift: 0, scale: [0.0; TILE + 4], zero: [0.0; TILE + 4] };
+
+    /// Sets `count` entries from `at`. It may overwrite three more, so tiles are filled in order.
+    #[inline(always)]
+    pub fn repeat(&mut self, at: usize, count: usize, scale: f32, zero: f32) {
+        for (scales, zeros) in self.vectors(at, count) {
+            store(scales, f32x4_splat(scale));
+            store(zeros, f32x4_splat(zero));
+        }
+    }
+
+    /// Like [`Self::repeat`], from slices that extend three values beyond `count`.
+    #[inline(always)]
+    pub fn copy(&mut self, at: usize, count: usize, scale: &[f32], zero: &[f32]) {
+        let sources = as_vectors(scale).iter().zip(as_vectors(zero));
+        for ((scales, zeros), (scale, zero)) in self.vectors(at, count).zip(sources) {
+            store(scales, load(scale));
+            store(zeros, load(zero));
+        }
+    }
+
+    /// Repeats the first `period` entries until there are `count`.
+    pub fn cycle(&mut self, mut period: usize, count: usize) {
+        while period < count {
+            for values in [&mut self.scale, &mut self.zero] {
+                values.copy_within(..period.min(count - period), period);
+            }
+            period *= 2;
+        }
+    }
+
+    #[inline(always)]
+    fn vectors(&mut self, at: usize, count: usize) -> impl Iterator<Item = (&mut [u8; 16], &mut [u8; 16])> {
+        let range = at..at + count.next_multiple_of(4);
+        as_vectors_mut(&mut self.scale[range.clone()]).iter_mut().zip(as_vectors_mut(&mut self.zero[range]))
+    }
+
+    /// Runs `combine(x, scale, zero)` on every vector, between `decode` and `encode`.
+    #[inline(always)]
+    pub(super) fn apply<const I: usize, const O: usize>(
+        &self,
+        (src, dst): (&[u8], &mut [u8]),
+        decode: impl Fn([v128; I]) -> [v128; 4],
+        combine: impl Fn(v128, v128, v128) -> v128,
+        encode: impl Fn([v128; 4]) -> [v128; O],
+    ) {
+        if self.shift == 0 {
+            let parameters = groups::<4>(&self.scale).iter().zip(groups::<4>(&self.zero));
+            return map_with(src, dst, parameters, |input, (scale, zero)| {
+                let x = decode(input);
+                encode(vectors(|i| combine(x[i], load(&scale[i]), load(&zero[i]))))
+            });
+        }
+        let steps = (1 << self.shift) / STEP;
+        let runs = src.chunks(steps * 16 * I).zip(dst.chunks_mut(steps * 16 * O));
+        for ((src, dst), (&scale, &zero)) in runs.zip(self.scale.iter().zip(&self.zero)) {
+            map(src, dst, |input| {
+                let x = decode(input);
+                encode(vectors(|i| combine(x[i], f32x4_splat(scale), f32x4_splat(zero))))
+            });
+        }
+    }
+
+    /// The parameters of the four elements from index `at`, a multiple of four.
+    #[inline(always)]
+    pub(super) fn at(&self, at: usize) -> [v128; 2] {
+        let read = |values: &[f32]| match self.shift {
+            0 => load(&as_vectors(values)[at / 4]),
+            shift => f32x4_splat(values[at >> shift]),
+        };
+        [read(&self.scale), read(&self.zero)]
+    }
+}
