@@ -48,7 +48,8 @@ export function optionalShape(value: unknown): number[] | undefined {
   // One axis past the module's limit is enough for it to refuse, however long the array is.
   for (let axis = 0; axis < Math.min(value.length, 65); axis++) {
     const length = value[axis];
-    if (!Number.isSafeInteger(length) || length < 0) throw invalidOption(`shape[${axis}]`, length, "a whole number from 0 up");
+    if (!Number.isSafeInteger(length) || length < 0)
+      throw invalidOption(`shape[${axis}]`, length, "a whole number from 0 up");
     shape.push(length);
   }
   return shape;

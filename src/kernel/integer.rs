@@ -10,7 +10,7 @@ use super::simd::*;
 #[inline(always)]
 pub fn biased_floats<const I: usize>(v: [v128; I], format: IntFormat) -> [v128; 4] {
     let halves = match v[..] {
-        [bytes] => zip8(v128_xor(bytes, splat8((format.signed as u8) << 7)), hoisted(ZERO)),
+        [bytes] => zip8(v128_xor(bytes, splat8((format.signed as u8) << 7)), opaque(ZERO)),
         _ => vectors(|i| v128_xor(v[i], splat16((format.signed as u16) << 15))),
     };
     let exponent = splat16(0x4b00);
@@ -101,9 +101,9 @@ pub fn round_to_small(format: IntFormat) -> impl Fn(v128, v128) -> v128 {
 /// Sixteen results of [`round_to_small`] as codes, in `O` vectors.
 #[inline(always)]
 pub fn narrow_centred<const O: usize>(v: [v128; 4], format: IntFormat) -> [v128; O] {
-    let halves = [i16x8_narrow_i32x4(v[0], v[1]), i16x8_narrow_i32x4(v[2], v[3])];
+    let halves = narrow_to_i16(v);
     vectors(|i| match O {
-        1 => v128_xor(i8x16_narrow_i16x8(halves[0], halves[1]), splat8(centre(format) as u8)),
+        1 => v128_xor(narrow_to_i8(halves), splat8(centre(format) as u8)),
         _ => v128_xor(halves[i], splat16(centre(format))),
     })
 }

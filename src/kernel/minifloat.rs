@@ -120,7 +120,6 @@ fn encode<const O: usize>(
         i32x4_sub(i32x4_dot_i16x8(sum, weights), code_offset)
     };
     let abs = |v: [v128; 4]| vectors::<4>(|i| v128_and(v[i], splat32(0x7fff_ffff)));
-    let narrow = |v: [v128; 4]| vectors::<2>(|i| i16x8_narrow_i32x4(v[2 * i], v[2 * i + 1]));
     // The code after the largest finite one is the format's infinity or its NaN.
     let after_max = match format.specials {
         Specials::NanAtNegativeZero => SIGN,
@@ -134,13 +133,13 @@ fn encode<const O: usize>(
         |v| {
             let abs = abs(v);
             let largest = i32x4_max(i32x4_max(abs[0], abs[1]), i32x4_max(abs[2], abs[3]));
-            (finish(narrow(vectors(|i| round(abs[i]))), narrow(v)), largest)
+            (finish(narrow_to_i16(vectors(|i| round(abs[i]))), narrow_to_i16(v)), largest)
         },
         Watch { merge: |a, b| i32x4_max(a, b), doubt: |largest| i32x4_gt(largest, max) },
         |v| {
             let abs = abs(v);
-            let codes = narrow(vectors(|i| round(i32x4_min(abs[i], f32x4_add(max, max)))));
-            let is_nan = narrow(vectors(|i| f32x4_ne(v[i], v[i])));
+            let codes = narrow_to_i16(vectors(|i| round(i32x4_min(abs[i], f32x4_add(max, max)))));
+            let is_nan = narrow_to_i16(vectors(|i| f32x4_ne(v[i], v[i])));
             let magnitudes = vectors(|i| {
                 let overflows = i16x8_gt(codes[i], splat16(max_magnitude(format)));
                 v128_bitselect(
@@ -149,7 +148,7 @@ fn encode<const O: usize>(
                     is_nan[i],
                 )
             });
-            finish(magnitudes, narrow(v))
+            finish(magnitudes, narrow_to_i16(v))
         },
     );
 }
@@ -168,7 +167,7 @@ pub fn f32_to_codes(context: &Context, src: &[u8], dst: &mut [u8]) {
     let unsigned = splat8(if format.specials == Specials::NanAtNegativeZero { 0 } else { 0xff });
     encode(format, context.settings.saturate, (src, dst), |[low, high], signs| {
         let magnitudes = i8x16_narrow_i16x8(i16x8_shr(low, shift(format)), i16x8_shr(high, shift(format)));
-        let signs = v128_and(i8x16_gt(ZERO, i8x16_narrow_i16x8(signs[0], signs[1])), sign_bit);
+        let signs = v128_and(i8x16_gt(ZERO, narrow_to_i8(signs)), sign_bit);
         [v128_or(magnitudes, v128_andnot(signs, i8x16_eq(magnitudes, unsigned)))]
     });
 }

@@ -105,9 +105,17 @@ export function quantize(
   const saturate = optionalBoolean("saturate", given.saturate) ?? true;
   const call = new AffineCall(input, given, dtype, false);
   if (call.scale === undefined) return calibrate(call, symmetric, saturate);
+  if (dtype.bits === 32) checkExact(call.zeroPoint ?? 0);
   const defaultZeroPoint = symmetric ? dtype.symmetricZeroPoint : 0;
   call.run(wasm.quantize, call.scale, call.zeroPoint ?? defaultZeroPoint, saturate);
   return { data: call.target, scale: given.scale, zeroPoint: given.zeroPoint ?? defaultZeroPoint };
+}
+
+/** Parameters reach the kernels as float32, which holds every narrower code but not every 32-bit one. */
+function checkExact(zeroPoint: Parameter): void {
+  const values = typeof zeroPoint === "number" ? [zeroPoint] : (zeroPoint as Float64Array);
+  const inexact = values.find((value) => Math.fround(value) !== value);
+  if (inexact !== undefined) throw invalidOption("zeroPoint", inexact, "a whole number that float32 holds exactly");
 }
 
 function calibrate(
@@ -120,6 +128,12 @@ function calibrate(
     throw new FewbitsError("invalid-option", "zeroPoint needs a scale; leave out both to calibrate");
   }
   const length = wasm.parameterCount(source.count, axis);
+  if (source.count === 0 && length > MAX_EMPTY_GROUPS) {
+    throw new FewbitsError(
+      "limit-exceeded",
+      `the input is empty, but its shape asks for ${length} scales; the limit is ${MAX_EMPTY_GROUPS}`,
+    );
+  }
   const zeroPointKind = dtype.isFloat || (dtype.isSigned && dtype.bits < 8) ? INT8 : dtype.kind;
   const scale = allocate(FLOAT32, length) as Float32Array;
   const zeroPoint = allocate(zeroPointKind, length) as IntegerArray;
@@ -131,6 +145,8 @@ function calibrate(
     : { data: call.target, scale: scale[0], zeroPoint: zeroPoint[0] };
 }
 
+/** Elsewhere the input bounds the number of scales. */
+const MAX_EMPTY_GROUPS = 2 ** 24;
 const FLOAT32 = ARRAY_KINDS.get("Float32Array") as ArrayKind;
 const INT8 = ARRAY_KINDS.get("Int8Array") as ArrayKind;
 
@@ -204,7 +220,7 @@ function toParameter(name: "scale" | "zeroPoint", value: unknown): Parameter | u
   if (Array.isArray(value)) {
     const bad = value.findIndex((entry) => typeof entry !== "number");
     if (bad >= 0) throw invalidOption(`${name}[${bad}]`, value[bad], "a number");
-    return Float32Array.from(value);
+    return Float64Array.from(value);
   }
   const className = kindOf(value)?.name;
   // Scales in an integer array are most likely the bits of narrow floats.

@@ -41,6 +41,9 @@ function part(array: TypedArray, { Class, elementBytes }: ArrayKind, start: numb
   return count === array.length ? array : new Class(array.buffer, array.byteOffset + start * elementBytes, count);
 }
 
+/** A subclass may override `set`, and no code of the caller's must run while the module is at work. */
+const { set } = Uint8Array.prototype as TypedArray;
+
 const PAGE_BYTES = 4096;
 
 /** The first write to new memory faults its page in, which costs less outside a bulk copy than inside. */
@@ -59,7 +62,13 @@ export class CallArrays implements Host {
   scale: TypedArray | undefined;
   zeroPoint: TypedArray | undefined;
 
-  constructor(source: TypedArray, sourceKind: ArrayKind, target: TypedArray, targetKind: ArrayKind, targetIsNew: boolean) {
+  constructor(
+    source: TypedArray,
+    sourceKind: ArrayKind,
+    target: TypedArray,
+    targetKind: ArrayKind,
+    targetIsNew: boolean,
+  ) {
     this.#source = source;
     this.#sourceKind = sourceKind;
     this.#target = target;
@@ -69,7 +78,10 @@ export class CallArrays implements Host {
 
   readSource(byteOffset: number, address: number, byteLength: number): void {
     const kind = this.#sourceKind;
-    viewsFor(kind).copyIn(part(this.#source, kind, byteOffset / kind.elementBytes, byteLength / kind.elementBytes), address);
+    viewsFor(kind).copyIn(
+      part(this.#source, kind, byteOffset / kind.elementBytes, byteLength / kind.elementBytes),
+      address,
+    );
   }
 
   writeTarget(byteOffset: number, address: number, byteLength: number): void {
@@ -78,11 +90,11 @@ export class CallArrays implements Host {
       this.#targetBytes ??= bytesOf(this.#target, "out");
       touchPages(this.#targetBytes, byteOffset, byteOffset + byteLength);
     }
-    this.#target.set(viewsFor(kind).at(address, byteLength / kind.elementBytes), byteOffset / kind.elementBytes);
+    set.call(this.#target, viewsFor(kind).at(address, byteLength / kind.elementBytes), byteOffset / kind.elementBytes);
   }
 
   copySourceToTarget(): void {
-    if (this.#sourceKind === this.#targetKind) this.#target.set(this.#source);
+    if (this.#sourceKind === this.#targetKind) set.call(this.#target, this.#source);
     else bytesOf(this.#target, "out").set(bytesOf(this.#source, "the input"));
   }
 

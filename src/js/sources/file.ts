@@ -21,10 +21,11 @@ export class FileSource implements ByteSource {
     }
     const file = await open(this.#path);
     try {
-      await this.#checkUnchanged(file);
       const buffer = new Uint8Array(Math.min(length, CHUNK_BYTES));
       for (let done = 0; done < length; ) {
         const { bytesRead } = await file.read(buffer, 0, Math.min(buffer.length, length - done), offset + done);
+        // A save to the same path rewrites the file that is open here.
+        await this.#checkUnchanged(file);
         if (bytesRead === 0) return;
         done += bytesRead;
         yield buffer.subarray(0, bytesRead);

@@ -9,30 +9,31 @@ use super::*;
 #[used]
 static mut HIDDEN_ZERO: [u8; 16] = [0; 16];
 
+/// The same vector, but one that LLVM knows nothing about.
 #[inline(always)]
-pub fn hoisted(constant: v128) -> v128 {
+pub fn opaque(vector: v128) -> v128 {
     // SAFETY: the static has 16 bytes, and nothing writes to it.
     let zero = unsafe { v128_load((&raw const HIDDEN_ZERO).cast()) };
     // LLVM would regroup an xor or a sum with the kernel's own, and so move it into the loop.
-    u16x8_sub_sat(constant, zero)
+    u16x8_sub_sat(vector, zero)
 }
 
 #[inline(always)]
 pub fn splat8(value: u8) -> v128 {
-    hoisted(u8x16_splat(value))
+    opaque(u8x16_splat(value))
 }
 
 #[inline(always)]
 pub fn splat16(value: u16) -> v128 {
-    hoisted(u16x8_splat(value))
+    opaque(u16x8_splat(value))
 }
 
 #[inline(always)]
 pub fn splat32(value: u32) -> v128 {
-    hoisted(u32x4_splat(value))
+    opaque(u32x4_splat(value))
 }
 
 #[inline(always)]
 pub fn splat64(value: u64) -> v128 {
-    hoisted(u64x2_splat(value))
+    opaque(u64x2_splat(value))
 }

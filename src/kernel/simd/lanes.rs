@@ -37,7 +37,7 @@ macro_rules! float_lanes {
 
             #[inline(always)]
             fn splat(value: f64) -> v128 {
-                hoisted($splat(value as $float))
+                opaque($splat(value as $float))
             }
 
             fn splat_at_most(value: f64) -> v128 {

@@ -135,8 +135,18 @@ pub fn low_32_bits(a: v128, b: v128) -> v128 {
     i32x4_shuffle::<0, 2, 4, 6>(a, b)
 }
 
-// Rust's unsigned narrowing intrinsics compile to a clamp and then the instruction, unless LLVM can
-// see the range. So kernels narrow as signed.
+// Rust writes a narrowing as a clamp and a truncation, which LLVM turns back into one instruction
+// only if it is signed and does not feed another. So kernels narrow as signed, and to bytes by this.
+
+#[inline(always)]
+pub fn narrow_to_i8([a, b]: [v128; 2]) -> v128 {
+    i8x16_narrow_i16x8(opaque(a), opaque(b))
+}
+
+#[inline(always)]
+pub fn narrow_to_i16(v: [v128; 4]) -> [v128; 2] {
+    [i16x8_narrow_i32x4(v[0], v[1]), i16x8_narrow_i32x4(v[2], v[3])]
+}
 
 /// The low half of each 32-bit lane.
 #[inline(always)]

@@ -1,0 +1,35 @@
+import { readdirSync, writeFileSync } from "node:fs";
+import { resolve } from "node:path";
+import { QUIET_FLAGS, setUpBrowser, setUpDriver } from "./lib/browser.ts";
+import { buildPackage } from "./lib/build.ts";
+import { setUpModel } from "./lib/model.ts";
+import { announce, run } from "./lib/shell.ts";
+import { WASM_TARGET } from "./lib/toolchain.ts";
+
+const [browser, driver] = [setUpBrowser(), setUpDriver()];
+await setUpModel();
+buildPackage();
+
+announce("Format, lint and types");
+run(["cargo", "fmt", "--check"]);
+for (const target of [[], ["--target", WASM_TARGET]]) {
+  run(["cargo", "clippy", "--locked", "--all-targets", "--test", "sweep", ...target, "--", "-D", "warnings"]);
+}
+run(["biome", "ci", "--error-on-warnings"]);
+run(["tsc", "-p", "."]);
+
+announce("Rust tests, natively");
+run(["cargo", "test", "--locked"]);
+
+announce("Rust tests, as wasm in Chromium");
+const capabilities = resolve("target/webdriver.json");
+writeFileSync(capabilities, JSON.stringify({ "goog:chromeOptions": { binary: browser, args: QUIET_FLAGS } }));
+run(["cargo", "test", "--locked", "--target", WASM_TARGET], {
+  CHROMEDRIVER: driver,
+  WASM_BINDGEN_TEST_WEBDRIVER_JSON: capabilities,
+  WASM_BINDGEN_TEST_TIMEOUT: "900",
+});
+
+announce("JavaScript tests of the built package");
+const files = readdirSync("tests/js").filter((name) => name.endsWith(".test.js"));
+run(["tsx", "--test", "--test-reporter=spec", ...files.map((name) => `tests/js/${name}`)]);
