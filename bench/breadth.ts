@@ -13,7 +13,7 @@ const converting =
   (from: DType, to: DType, options: Partial<ConvertOptions> = {}): Case =>
   (values) => {
     const input = convert(
-      values.map((value) => value * 100),
+      values.map((value) => value * 20),
       { to: from },
     );
     const all = { ...options, from, to, out: undefined };
@@ -46,7 +46,11 @@ const quantizing =
     return { input, run: (out) => quantize(input, Object.assign(all, { out })).data };
   };
 
+/** Zeros and subnormals take float16's slower decoder. */
+const pruned = (values: Float32Array) => values.map((value) => (Math.abs(value) < 0.03 ? 0 : value));
+
 export const CASES: Record<string, Case> = {
+  "convert f16→f32, half zeros": (values) => converting("float16", "float32")(pruned(values)),
   "convert bf16→f16": converting("bfloat16", "float16"),
   "convert e4m3→f32": converting("float8_e4m3fn", "float32"),
   "convert f32→e4m3": converting("float32", "float8_e4m3fn"),

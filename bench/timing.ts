@@ -12,6 +12,13 @@ const WARM_UP_MS = 60;
 /** Keeps results observable, so that no work can be optimised away. */
 export let lastResult: unknown;
 
+/** So that no contender pays for freeing another's results. The engine frees buffers on another thread. */
+async function collectGarbage(): Promise<void> {
+  lastResult = undefined;
+  globalThis.gc?.();
+  await new Promise((resolve) => setTimeout(resolve, 8));
+}
+
 async function timeBatch({ run }: Contender, passes: number): Promise<number> {
   const start = performance.now();
   for (let pass = 0; pass < passes; pass++) {
@@ -33,8 +40,7 @@ export async function race(contenders: Contender[], rounds = ROUNDS): Promise<Ma
   }
   for (let round = 0; round < rounds; round++) {
     for (const { contender, passes, samples } of entries) {
-      // A turn of the event loop lets the engine free the last contender's garbage.
-      await new Promise((resolve) => setTimeout(resolve));
+      await collectGarbage();
       samples.push(await timeBatch(contender, passes));
     }
   }

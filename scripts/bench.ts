@@ -22,7 +22,7 @@ const site = await serve(
   0,
   isolation,
 );
-const browser = await launchBrowser();
+const browser = await launchBrowser(["--js-flags=--expose-gc"]);
 try {
   announce("Benchmarking; keep the machine otherwise idle");
   console.log(

@@ -1,8 +1,8 @@
 // What every entry point exports unchanged.
 
-export type { DequantizedType, DequantizeOptions, Quantized, QuantizedType, QuantizeOptions } from "./arrays/affine.js";
-export { dequantize, quantize } from "./arrays/affine.js";
 export { type ConvertOptions, convert } from "./arrays/convert.js";
+export { type DequantizedType, type DequantizeOptions, dequantize } from "./arrays/dequantize.js";
+export { type Quantized, type QuantizedType, type QuantizeOptions, quantize } from "./arrays/quantize.js";
 export { type ErrorCode, FewbitsError } from "./errors.js";
 export type * from "./model/types.js";
 export { type MemoryUsage, memoryUsage, type WasmSource } from "./runtime.js";

@@ -43,6 +43,8 @@ for (const [name, dtype] of Object.entries(DTYPE_OF_CLASS)) {
 }
 
 export const BYTES = ARRAY_KINDS.get("Uint8Array") as ArrayKind;
+export const INT8 = ARRAY_KINDS.get("Int8Array") as ArrayKind;
+export const FLOAT32 = ARRAY_KINDS.get("Float32Array") as ArrayKind;
 
 // This getter reads an internal slot, so unlike instanceof it is right for subclasses, for arrays
 // from other realms and for impostors.

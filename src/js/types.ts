@@ -91,3 +91,17 @@ export type Scale = number | readonly number[] | ArrayOfClass<`Float${16 | 32 | 
 
 /** One zero point, or one for each scale; never packed. */
 export type ZeroPoint = Scale | ArrayOfClass<`${"Int" | "Uint"}${8 | 16 | 32}Array` | "Uint8ClampedArray">;
+
+/** The types that quantized values can have. */
+export type CodeType = Exclude<DType, "bool" | "int64" | "uint64" | "float64">;
+
+export interface AffineOptions {
+  scale?: Scale | undefined;
+  zeroPoint?: ZeroPoint | undefined;
+  /** Row-major; by default one axis that holds all the elements. */
+  shape?: readonly number[] | undefined;
+  /** The axis along which the parameters change. Negative values count from the end. */
+  axis?: number | undefined;
+  /** How many elements along `axis` share a parameter. The last block may be shorter. */
+  blockSize?: number | undefined;
+}

@@ -11,5 +11,6 @@ mod inputs;
 mod references;
 mod safetensors;
 
+// The driver gives up on a page whose main thread is busy for 30 seconds.
 #[cfg(target_arch = "wasm32")]
-wasm_bindgen_test::wasm_bindgen_test_configure!(run_in_browser);
+wasm_bindgen_test::wasm_bindgen_test_configure!(run_in_dedicated_worker);

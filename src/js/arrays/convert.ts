@@ -1,11 +1,10 @@
 import { dtypeNamed } from "../dtypes.js";
 import { checkNames, optionalBoolean, optionalInteger, optionalRounding, optionalShape } from "../options.js";
 import { wasmMemory } from "../runtime.js";
-import { overlaps } from "../typed-arrays.js";
 import type { ArrayOf, DTypeName, Input, OutOf, Rounding } from "../types.js";
 import * as wasm from "../wasm/fewbits.js";
-import { CallArrays } from "./host.js";
-import { checkOut, checkSource, overlapError, targetArray } from "./operands.js";
+import { hostOf } from "./host.js";
+import { checkApart, checkSource, checkTarget } from "./operands.js";
 
 export interface ConvertOptions<To extends DTypeName = DTypeName, Out = OutOf<To>> {
   /** The input's type, where its class does not tell. */
@@ -37,10 +36,8 @@ export function convert<To extends DTypeName, Out extends OutOf<To> | ArrayOf<To
   const key = optionalInteger("seed", seed) ?? (rounding === "stochastic" ? Math.random() * 2 ** 53 : 0);
   const clamps = optionalBoolean("saturate", saturate);
   const source = checkSource(input, from, optionalShape(shape), false);
-  const kind = checkOut(out, dtype, source.count);
-  const target = targetArray(out, dtype, source.count);
-  if (out !== undefined && overlaps(target, source.array)) throw overlapError("the input");
-  const arrays = new CallArrays(source.array, source.kind, target, kind, out === undefined);
-  wasm.convert(arrays, source.dtype.id, dtype.id, 0, source.count, mode, key, clamps, false);
-  return target as unknown as Out;
+  const target = checkTarget(out, dtype, source.count);
+  checkApart(target, source.array, "the input");
+  wasm.convert(hostOf(source, target), source.dtype.id, dtype.id, 0, source.count, mode, key, clamps, false);
+  return target.array as unknown as Out;
 }

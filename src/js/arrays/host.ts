@@ -1,5 +1,5 @@
 import { wasmMemory } from "../runtime.js";
-import { ARRAY_KINDS, type ArrayKind, bytesOf, kindOf, type TypedArray } from "../typed-arrays.js";
+import { ARRAY_KINDS, type ArrayKind, bytesOf, FLOAT32, kindOf, type TypedArray } from "../typed-arrays.js";
 import type { Host } from "../wasm/fewbits.js";
 
 /**
@@ -34,7 +34,7 @@ class MemoryViews {
 
 const VIEWS = new Map([...ARRAY_KINDS.values()].map((kind) => [kind, new MemoryViews(kind)]));
 const viewsFor = (kind: ArrayKind) => VIEWS.get(kind) as MemoryViews;
-const FLOATS = viewsFor(ARRAY_KINDS.get("Float32Array") as ArrayKind);
+const FLOATS = viewsFor(FLOAT32);
 
 /** Unlike `subarray`, this runs no constructor of a subclass. */
 function part(array: TypedArray, { Class, elementBytes }: ArrayKind, start: number, count: number): TypedArray {
@@ -47,63 +47,67 @@ const { set } = Uint8Array.prototype as TypedArray;
 const PAGE_BYTES = 4096;
 
 /** The first write to new memory faults its page in, which costs less outside a bulk copy than inside. */
-function touchPages(bytes: Uint8Array, start: number, end: number): void {
-  for (let offset = start; offset < end; offset += PAGE_BYTES) bytes[offset] = 0;
+function touchPages(bytes: Uint8Array): void {
+  for (let offset = 0; offset < bytes.length; offset += PAGE_BYTES) bytes[offset] = 0;
+}
+
+export interface Operand {
+  readonly array: TypedArray;
+  readonly kind: ArrayKind;
+}
+
+export interface Target extends Operand {
+  /** Whether its memory may never have been written to. */
+  readonly isNew: boolean;
+}
+
+interface CallArrays extends Host {
+  readonly source: Operand;
+  readonly target: Target;
+  readonly scale: TypedArray | undefined;
+  readonly zeroPoint: TypedArray | undefined;
 }
 
 /** The arrays of one call, which the module copies through its window piece by piece. */
-export class CallArrays implements Host {
-  readonly #source: TypedArray;
-  readonly #sourceKind: ArrayKind;
-  readonly #target: TypedArray;
-  readonly #targetKind: ArrayKind;
-  readonly #targetIsNew: boolean;
-  #targetBytes: Uint8Array | undefined;
-  scale: TypedArray | undefined;
-  zeroPoint: TypedArray | undefined;
+export function hostOf(source: Operand, target: Target, scale?: TypedArray, zeroPoint?: TypedArray): CallArrays {
+  // Not a class: V8 drops the shape of short-lived instances in a full collection, and the optimised
+  // code with it, which halves the speed of small calls for a while.
+  return {
+    source,
+    target,
+    scale,
+    zeroPoint,
+    readSource,
+    writeTarget,
+    copySourceToTarget,
+    readParameters,
+    writeParameters,
+  };
+}
 
-  constructor(
-    source: TypedArray,
-    sourceKind: ArrayKind,
-    target: TypedArray,
-    targetKind: ArrayKind,
-    targetIsNew: boolean,
-  ) {
-    this.#source = source;
-    this.#sourceKind = sourceKind;
-    this.#target = target;
-    this.#targetKind = targetKind;
-    this.#targetIsNew = targetIsNew;
-  }
+function readSource(this: CallArrays, byteOffset: number, address: number, byteLength: number): void {
+  const { array, kind } = this.source;
+  viewsFor(kind).copyIn(part(array, kind, byteOffset / kind.elementBytes, byteLength / kind.elementBytes), address);
+}
 
-  readSource(byteOffset: number, address: number, byteLength: number): void {
-    const kind = this.#sourceKind;
-    viewsFor(kind).copyIn(
-      part(this.#source, kind, byteOffset / kind.elementBytes, byteLength / kind.elementBytes),
-      address,
-    );
-  }
+function writeTarget(this: CallArrays, byteOffset: number, address: number, byteLength: number): void {
+  const { array, kind, isNew } = this.target;
+  if (isNew && byteLength > 2 * PAGE_BYTES)
+    touchPages(new Uint8Array(array.buffer, array.byteOffset + byteOffset, byteLength));
+  set.call(array, viewsFor(kind).at(address, byteLength / kind.elementBytes), byteOffset / kind.elementBytes);
+}
 
-  writeTarget(byteOffset: number, address: number, byteLength: number): void {
-    const kind = this.#targetKind;
-    if (this.#targetIsNew && byteLength > 2 * PAGE_BYTES) {
-      this.#targetBytes ??= bytesOf(this.#target, "out");
-      touchPages(this.#targetBytes, byteOffset, byteOffset + byteLength);
-    }
-    set.call(this.#target, viewsFor(kind).at(address, byteLength / kind.elementBytes), byteOffset / kind.elementBytes);
-  }
+function copySourceToTarget(this: CallArrays): void {
+  const { source, target } = this;
+  if (source.kind === target.kind) set.call(target.array, source.array);
+  else bytesOf(target.array, "out").set(bytesOf(source.array, "the input"));
+}
 
-  copySourceToTarget(): void {
-    if (this.#sourceKind === this.#targetKind) set.call(this.#target, this.#source);
-    else bytesOf(this.#target, "out").set(bytesOf(this.#source, "the input"));
-  }
+function readParameters(this: CallArrays, isScale: boolean, index: number, address: number, count: number): void {
+  const array = (isScale ? this.scale : this.zeroPoint) as TypedArray;
+  FLOATS.copyIn(part(array, kindOf(array) as ArrayKind, index, count), address);
+}
 
-  readParameters(isScale: boolean, index: number, address: number, count: number): void {
-    const array = (isScale ? this.scale : this.zeroPoint) as TypedArray;
-    FLOATS.copyIn(part(array, kindOf(array) as ArrayKind, index, count), address);
-  }
-
-  writeParameters(isScale: boolean, index: number, address: number, count: number): void {
-    (isScale ? this.scale : this.zeroPoint)?.set(FLOATS.at(address, count), index);
-  }
+function writeParameters(this: CallArrays, isScale: boolean, index: number, address: number, count: number): void {
+  (isScale ? this.scale : this.zeroPoint)?.set(FLOATS.at(address, count), index);
 }

@@ -1,11 +1,19 @@
 import { arrayLength, type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
-import { type ArrayKind, allocate, BYTES, bytesOf, isBuffer, kindOf, type TypedArray } from "../typed-arrays.js";
+import {
+  type ArrayKind,
+  allocate,
+  BYTES,
+  bytesOf,
+  isBuffer,
+  kindOf,
+  overlaps,
+  type TypedArray,
+} from "../typed-arrays.js";
 import { elementCount } from "../wasm/fewbits.js";
+import type { Operand, Target } from "./host.js";
 
-export interface Source {
-  readonly array: TypedArray;
-  readonly kind: ArrayKind;
+export interface Source extends Operand {
   readonly dtype: DTypeInfo;
   readonly count: number;
 }
@@ -47,30 +55,27 @@ function impliedType(input: unknown, kind: ArrayKind | undefined, uint16IsIntege
   throw new FewbitsError("invalid-option", `the input is ${describe(input)}, which could hold ${candidates}; set from`);
 }
 
-/** The class of the array that receives `count` elements, after checking `out` if there is one. */
-export function checkOut(out: unknown, dtype: DTypeInfo, count: number): ArrayKind {
-  if (out === undefined) return dtype.kind;
+/** The array that receives `count` elements: `out`, once checked, or else a new one. */
+export function checkTarget(out: unknown, dtype: DTypeInfo, count: number): Target {
+  const needed = arrayLength(dtype, count);
+  if (out === undefined) return { array: allocate(dtype.kind, needed), kind: dtype.kind, isNew: true };
   const kind = kindOf(out);
   if (kind === undefined || !holds(kind, dtype)) {
     throw new FewbitsError("invalid-option", `out is ${describe(out)}, but ${dtype.name} needs a ${dtype.kind.name}`);
   }
   const { length } = out as TypedArray;
   if (length === 0) bytesOf(out as TypedArray, "out");
-  const needed = arrayLength(dtype, count);
   if (length !== needed) {
     throw new FewbitsError(
       "size-mismatch",
       `out has length ${length}, but ${count} ${dtype.name} elements need ${needed}`,
     );
   }
-  return kind;
+  return { array: out as TypedArray, kind, isNew: false };
 }
 
-/** The `out` that {@link checkOut} accepted, or else a new array. */
-export function targetArray(out: unknown, dtype: DTypeInfo, count: number): TypedArray {
-  return (out as TypedArray | undefined) ?? allocate(dtype.kind, arrayLength(dtype, count));
-}
-
-export function overlapError(other: string): FewbitsError {
-  return new FewbitsError("overlap", `out shares memory with ${other}; use a separate array`);
+export function checkApart({ array, isNew }: Target, other: ArrayBufferView, name: string): void {
+  if (!isNew && overlaps(array, other)) {
+    throw new FewbitsError("overlap", `out shares memory with ${name}; use a separate array`);
+  }
 }

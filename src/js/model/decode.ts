@@ -1,8 +1,8 @@
-import { CallArrays } from "../arrays/host.js";
+import { hostOf, type Target } from "../arrays/host.js";
 import { arrayLength, type DTypeInfo, dtypeNamed } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
 import type { Cursor } from "../sources/cursor.js";
-import { BYTES, bytesOf, type TypedArray } from "../typed-arrays.js";
+import { BYTES, bytesOf } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
 import type { TensorInfo } from "./types.js";
 
@@ -47,19 +47,19 @@ export function resultBytes({ to, count }: Plan): number {
 }
 
 /** Converts the next bytes of `cursor`, which are the tensor's, and reports the length of each piece. */
-export async function decode(cursor: Cursor, plan: Plan, target: TypedArray, onPiece: (bytes: number) => void) {
+export async function decode(cursor: Cursor, plan: Plan, target: Target, onPiece: (bytes: number) => void) {
   const { from, to, saturate } = plan;
   // Eight elements fill whole bytes in both types, and take as many bytes as one has bits.
   for (let done = 0; done < plan.info.byteLength; ) {
     const piece = await cursor.take(plan.info.byteLength - done, from.bits);
     const [first, count] = [(done * 8) / from.bits, (piece.length * 8) / from.bits];
     // The caller's code runs between pieces, and may have detached or resized `out` or the source.
-    const bytes = bytesOf(target, "out");
+    const bytes = bytesOf(target.array, "out");
     if (piece.length === 0) bytesOf(piece, "the source");
     if (bytes.length !== resultBytes(plan)) throw new FewbitsError("size-mismatch", "out was resized during the read");
     const part = bytes.subarray((first * to.bits) / 8, Math.ceil(((first + count) * to.bits) / 8));
-    const arrays = new CallArrays(piece, BYTES, part, BYTES, true);
-    wasm.convert(arrays, from.id, to.id, first, count, undefined, 0, saturate || undefined, !saturate);
+    const host = hostOf({ array: piece, kind: BYTES }, { array: part, kind: BYTES, isNew: target.isNew });
+    wasm.convert(host, from.id, to.id, first, count, undefined, 0, saturate || undefined, !saturate);
     done += piece.length;
     onPiece(piece.length);
   }

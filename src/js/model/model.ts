@@ -1,10 +1,11 @@
-import { checkOut, overlapError, targetArray } from "../arrays/operands.js";
+import type { Target } from "../arrays/host.js";
+import { checkApart, checkTarget } from "../arrays/operands.js";
 import { arrayLength, dtypeNamed } from "../dtypes.js";
 import { about, describe, FewbitsError } from "../errors.js";
 import { checkNames, optionalBoolean, optionalFunction } from "../options.js";
 import { Cursor } from "../sources/cursor.js";
 import type { ByteSource } from "../sources/source.js";
-import { allocate, BYTES, overlaps, type TypedArray } from "../typed-arrays.js";
+import { allocate, BYTES } from "../typed-arrays.js";
 import type { ArrayOf, DType } from "../types.js";
 import type { Header } from "../wasm/fewbits.js";
 import { decode, type Plan, plan, resultBytes, type StoredTensor } from "./decode.js";
@@ -45,9 +46,8 @@ export class OpenModel implements Model {
     }
     const plans = this.#plan([tensor], dtype, false, saturate);
     const makeTarget = ({ to, count }: Plan) => {
-      checkOut(out, to, count);
-      const target = targetArray(out, to, count);
-      if (this.#source.memory && overlaps(target, this.#source.memory)) throw overlapError("the model's bytes");
+      const target = checkTarget(out, to, count);
+      if (this.#source.memory) checkApart(target, this.#source.memory, "the model's bytes");
       return target;
     };
     let result: unknown;
@@ -60,7 +60,7 @@ export class OpenModel implements Model {
     const filter = optionalFunction("filter", options?.filter);
     const tensors = [...this.#stored.values()].filter(({ info }) => filter === undefined || filter(info));
     const plans = this.#plan(tensors, dtype, true, saturate);
-    const fresh = ({ to, count }: Plan) => targetArray(undefined, to, count);
+    const fresh = ({ to, count }: Plan) => checkTarget(undefined, to, count);
     yield* this.#decodeAll(plans, optionalBoolean("reuse", reuse) ? sharedTargets(plans) : fresh);
   }
 
@@ -81,7 +81,7 @@ export class OpenModel implements Model {
     });
   }
 
-  async *#decodeAll(plans: Plan[], makeTarget: (plan: Plan) => TypedArray): AsyncGenerator<StreamedTensor, void> {
+  async *#decodeAll(plans: Plan[], makeTarget: (plan: Plan) => Target): AsyncGenerator<StreamedTensor, void> {
     if (this.#closed) throw this.#closed;
     this.#signal?.throwIfAborted();
     const read = new AbortController();
@@ -96,11 +96,11 @@ export class OpenModel implements Model {
         cursor = new Cursor(this.#source, offset, length, read.signal);
         for (const member of members) {
           const { name, shape, dtype } = member.info;
-          let data: TypedArray;
+          let target: Target;
           try {
             read.signal.throwIfAborted();
-            data = makeTarget(member);
-            await decode(cursor, member, data, (bytes) => {
+            target = makeTarget(member);
+            await decode(cursor, member, target, (bytes) => {
               loaded += bytes;
               this.#onProgress?.({ loaded, total, tensor: name });
             });
@@ -113,7 +113,7 @@ export class OpenModel implements Model {
             name,
             shape,
             dtype: dtype === "complex64" ? "complex64" : member.to.name,
-            data: data as ArrayOf<DType>,
+            data: target.array as ArrayOf<DType>,
           };
         }
         await cursor.close();
@@ -142,12 +142,12 @@ function adjacentRanges(plans: Plan[]): { offset: number; length: number; member
 }
 
 /** Gives views of one buffer that holds the largest result. */
-function sharedTargets(plans: Plan[]): (plan: Plan) => TypedArray {
+function sharedTargets(plans: Plan[]): (plan: Plan) => Target {
   const size = plans.reduce((largest, member) => Math.max(largest, resultBytes(member)), 0);
   let buffer: ArrayBufferLike | undefined;
   return ({ to, count }) => {
     // The caller may have transferred the last result.
     if (!buffer?.byteLength) buffer = allocate(BYTES, size).buffer;
-    return new to.kind.Class(buffer, 0, arrayLength(to, count));
+    return { array: new to.kind.Class(buffer, 0, arrayLength(to, count)), kind: to.kind, isNew: true };
   };
 }

@@ -1,0 +1,101 @@
+import { dtypeNamed } from "../dtypes.js";
+import { FewbitsError } from "../errors.js";
+import { checkNames, invalidOption, optionalBoolean } from "../options.js";
+import { wasmMemory } from "../runtime.js";
+import { allocate, FLOAT32, INT8 } from "../typed-arrays.js";
+import type { AffineOptions, ArrayOf, CodeType, DTypeName, Input, OutOf, Scale, ZeroPoint } from "../types.js";
+import * as wasm from "../wasm/fewbits.js";
+import { AFFINE_NAMES, type AffineCall, checkAffineCall, type Parameter, runAffine } from "./affine.js";
+import { hostOf } from "./host.js";
+
+export type QuantizedType = DTypeName<Exclude<CodeType, "float8_e8m0fnu">>;
+
+export interface QuantizeOptions<To extends QuantizedType = QuantizedType, Out = OutOf<To>> extends AffineOptions {
+  /** The input's type, where its class does not tell. */
+  from?: DTypeName | undefined;
+  to: To;
+  /** Whether zero maps to the middle code. By default `true` for signed and float types. */
+  symmetric?: boolean | undefined;
+  /** `false` lets a float target overflow to infinity or NaN. Integer targets always clamp. */
+  saturate?: boolean | undefined;
+  out?: Out | undefined;
+}
+
+/** The codes, and the parameters that `dequantize` needs for them. */
+export interface Quantized<Data, S = Scale, Z = ZeroPoint> {
+  data: Data;
+  scale: S;
+  zeroPoint: Z;
+}
+
+type IntegerArray = ArrayOf<"int8" | "uint8" | "int16" | "uint16" | "int32" | "uint32">;
+
+const NAMES = new Set([...AFFINE_NAMES, "symmetric", "saturate"]);
+
+/** Elsewhere the input bounds the number of scales. */
+const MAX_EMPTY_GROUPS = 2 ** 24;
+
+/** Computes `clamp(roundHalfEven(x / scale) + zeroPoint)`, with one scale and zero point found from the data. */
+export function quantize<To extends QuantizedType, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
+  input: Input,
+  options: QuantizeOptions<To, Out> & { scale?: number | undefined; zeroPoint?: number | undefined; axis?: undefined },
+): Quantized<NoInfer<Out>, number, number>;
+/** Quantizes with a scale and zero point for each index of `axis` or each block, found from the data. */
+export function quantize<To extends QuantizedType, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
+  input: Input,
+  options: QuantizeOptions<To, Out> & { scale?: undefined; axis: number },
+): Quantized<NoInfer<Out>, Float32Array<ArrayBuffer>, IntegerArray>;
+/** Quantizes with the given parameters, and returns them as they came. */
+export function quantize<To extends QuantizedType, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
+  input: Input,
+  options: QuantizeOptions<To, Out>,
+): Quantized<NoInfer<Out>>;
+export function quantize(
+  input: Input,
+  options: QuantizeOptions<QuantizedType, unknown>,
+): Quantized<unknown, unknown, unknown> {
+  wasmMemory();
+  const given = checkNames("quantize", options, NAMES);
+  const dtype = dtypeNamed(given.to, "to");
+  const symmetric = optionalBoolean("symmetric", given.symmetric);
+  const saturate = optionalBoolean("saturate", given.saturate) ?? true;
+  const call = checkAffineCall(input, given, dtype, false);
+  if (call.scale === undefined) return calibrate(call, symmetric, saturate);
+  if (dtype.bits === 32) checkExact(call.zeroPoint ?? 0);
+  const defaultZeroPoint = symmetric ? dtype.symmetricZeroPoint : 0;
+  runAffine(wasm.quantize, call, call.scale, call.zeroPoint ?? defaultZeroPoint, saturate);
+  return { data: call.target.array, scale: given.scale, zeroPoint: given.zeroPoint ?? defaultZeroPoint };
+}
+
+/** Parameters reach the kernels as float32, which holds every narrower code but not every 32-bit one. */
+function checkExact(zeroPoint: Parameter): void {
+  const values = typeof zeroPoint === "number" ? [zeroPoint] : (zeroPoint as Float64Array);
+  const inexact = values.find((value) => Math.fround(value) !== value);
+  if (inexact !== undefined) throw invalidOption("zeroPoint", inexact, "a whole number that float32 holds exactly");
+}
+
+function calibrate(
+  call: AffineCall,
+  symmetric: boolean | undefined,
+  saturate: boolean,
+): Quantized<unknown, unknown, unknown> {
+  const { source, dtype, axis, target } = call;
+  if (call.zeroPoint !== undefined) {
+    throw new FewbitsError("invalid-option", "zeroPoint needs a scale; leave out both to calibrate");
+  }
+  const length = wasm.parameterCount(source.count, axis);
+  if (source.count === 0 && length > MAX_EMPTY_GROUPS) {
+    throw new FewbitsError(
+      "limit-exceeded",
+      `the input is empty, but its shape asks for ${length} scales; the limit is ${MAX_EMPTY_GROUPS}`,
+    );
+  }
+  const zeroPointKind = dtype.isFloat || (dtype.isSigned && dtype.bits < 8) ? INT8 : dtype.kind;
+  const scale = allocate(FLOAT32, length);
+  const zeroPoint = allocate(zeroPointKind, length);
+  const host = hostOf(source, target, scale, zeroPoint);
+  wasm.calibrateAndQuantize(host, source.dtype.id, dtype.id, source.count, axis, symmetric, saturate);
+  return axis
+    ? { data: call.target.array, scale, zeroPoint }
+    : { data: call.target.array, scale: scale[0], zeroPoint: zeroPoint[0] };
+}
