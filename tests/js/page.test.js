@@ -7,7 +7,7 @@ import { serve } from "../../scripts/lib/server.ts";
 import { jsonFixture, safetensors } from "./support.js";
 
 const site = await serve({ "/": buildSite("www"), "/models/": MODELS_FOLDER, "/dist/": "dist" });
-const browser = await launchBrowser();
+const browser = await launchBrowser(["--js-flags=--expose-gc"]);
 after(async () => {
   await browser.close();
   site.close();
@@ -99,4 +99,21 @@ test("as a plain module, it takes Float16Array but always returns Uint16Array", 
     ];
   });
   assert.deepEqual(results, [true, "Uint16Array", [0.5, 6], "invalid-argument", "invalid-option"]);
+});
+
+test("a read survives garbage collection while it waits for bytes", async (context) => {
+  const page = await openPage(context, "style.css");
+  const lengths = await page.evaluate(async () => {
+    const { openModel } = await import("/dist/web.js");
+    const url = "/models/SmolLM2-135M-Instruct.safetensors";
+    const read = async (source) => (await (await openModel(source)).read("model.layers.0.mlp.up_proj.weight")).length;
+    const sources = [new Blob([await (await fetch(url)).arrayBuffer()]), url];
+    const collecting = setInterval(() => gc({ type: "major", execution: "async" }), 1);
+    const lost = new Promise((resolve) => setTimeout(resolve, 30_000, "never finished"));
+    const lengths = [];
+    for (let round = 0; round < 10; round++) lengths.push(await Promise.race([read(sources[round % 2]), lost]));
+    clearInterval(collecting);
+    return lengths;
+  });
+  assert.deepEqual(lengths, Array(10).fill(1536 * 576));
 });

@@ -23,6 +23,9 @@ export function sourceChanged(): FewbitsError {
   return new FewbitsError("source-changed", "the file has changed since it was opened; open it again");
 }
 
+/** Chromium collects a reader that only its own pending read refers to, and that read then never ends. */
+const waitingReaders = new Set<ChunkReader>();
+
 /** Reads a stream through one reused buffer where it allows that, which spares the collector. */
 export async function* streamChunks(
   stream: ReadableStream<Uint8Array>,
@@ -30,7 +33,12 @@ export async function* streamChunks(
 ): AsyncGenerator<Uint8Array, void> {
   const reader = bufferedReader(stream, Math.min(length, CHUNK_BYTES));
   try {
-    for (let chunk = await reader.read(); chunk !== undefined; chunk = await reader.read()) yield chunk;
+    for (;;) {
+      waitingReaders.add(reader);
+      const chunk = await reader.read().finally(() => waitingReaders.delete(reader));
+      if (chunk === undefined) return;
+      yield chunk;
+    }
   } finally {
     reader.cancel().catch(() => {});
   }
