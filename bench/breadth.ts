@@ -13,7 +13,7 @@ const converting =
   (from: DType, to: DType, options: Partial<ConvertOptions> = {}): Case =>
   (values) => {
     const input = convert(
-      values.map((value) => value * 20),
+      values.map((value) => value * 16),
       { to: from },
     );
     const all = { ...options, from, to, out: undefined };
@@ -51,6 +51,9 @@ const pruned = (values: Float32Array) => values.map((value) => (Math.abs(value) 
 
 export const CASES: Record<string, Case> = {
   "convert f16→f32, half zeros": (values) => converting("float16", "float32")(pruned(values)),
+  "convert f32→bf16, values from f16": (values) =>
+    converting("float32", "bfloat16")(values.map((value) => Math.f16round(value))),
+  "convert f16→bf16": converting("float16", "bfloat16"),
   "convert bf16→f16": converting("bfloat16", "float16"),
   "convert e4m3→f32": converting("float8_e4m3fn", "float32"),
   "convert f32→e4m3": converting("float32", "float8_e4m3fn"),

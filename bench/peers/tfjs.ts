@@ -4,7 +4,7 @@ import type { Contender } from "../timing.ts";
 
 export async function start(): Promise<void> {
   tf.enableProdMode();
-  // Its threaded build starts workers from a function's source text, which bundling breaks.
+  // On two cores its threaded build is the slower one for these operations.
   tf.env().set("WASM_HAS_MULTITHREAD_SUPPORT", false);
   setWasmPaths("/node_modules/@tensorflow/tfjs-backend-wasm/dist/");
   if (!(await tf.setBackend("wasm"))) throw new Error("TensorFlow.js could not start its wasm back end");

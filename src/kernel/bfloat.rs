@@ -8,25 +8,36 @@ pub fn bf16_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
     map(src, dst, |[a, b]| concat(zip16(ZERO, a), zip16(ZERO, b)));
 }
 
-/// To nearest even; overflows to infinity.
-pub fn f32_to_bf16(_: &Context, src: &[u8], dst: &mut [u8]) {
-    // The usual rounding is `x + 0x7fff + (x >> 16 & 1)`. The dot product gives the last two terms
-    // less 0x10000 in one instruction fewer, and `upper_halves` adds the difference back.
-    let round = |x| i32x4_add(x, i32x4_dot_i16x8(v128_or(x, splat32(0xfffe_ffff)), splat32(0x0001_7fff)));
-    let upper_halves = |v: [v128; 4]| {
-        vectors::<2>(|i| {
-            i16x8_add(i16x8_narrow_i32x4(i32x4_shr(v[2 * i], 16), i32x4_shr(v[2 * i + 1], 16)), splat16(1))
-        })
-    };
-    map_optimistically::<4, 2, 4>(
+/// To nearest even; overflows to infinity. With `RARE_TIES` the quick form rounds a tie up, and leaves
+/// it to the second pass. That pays for full significands, where one value in 65,536 is a tie.
+pub fn f32_to_bf16<const RARE_TIES: bool>(_: &Context, src: &[u8], dst: &mut [u8]) {
+    let half_up = |x| i32x4_add(x, splat32(0x8000));
+    let half_even = |x| i32x4_add(i32x4_add(x, splat32(0x7fff)), v128_and(u32x4_shr(x, 16), splat32(1)));
+    let upper_halves = |v: [v128; 4]| narrow_to_i16(vectors(|i| i32x4_shr(v[i], 16)));
+    // A NaN, which rounding could turn into a number, survives in a sum.
+    let sum = |v: [v128; 4]| f32x4_add(f32x4_add(v[0], v[1]), f32x4_add(v[2], v[3]));
+    map_optimistically::<4, 2, 4, _>(
         src,
         dst,
-        |v| (upper_halves(vectors(|i| round(v[i]))), f32x4_add(f32x4_add(v[0], v[1]), f32x4_add(v[2], v[3]))),
-        // A NaN, which rounding could turn into a number, survives in the sum.
-        Watch { merge: F32::add, doubt: |sum| f32x4_ne(sum, sum) },
         |v| {
-            let quiet_nan = |x| v128_or(v128_and(x, splat32(0x8000_0000)), splat32(0x7fc0_0000));
-            upper_halves(vectors(|i| round(v128_bitselect(quiet_nan(v[i]), v[i], f32x4_ne(v[i], v[i])))))
+            let rounded = vectors(|i| if RARE_TIES { half_up(v[i]) } else { half_even(v[i]) });
+            // The lower half of a tie, 0x8000, is the least i16.
+            let least = i16x8_min(i16x8_min(v[0], v[1]), i16x8_min(v[2], v[3]));
+            (upper_halves(rounded), (sum(v), least))
+        },
+        Watch {
+            merge: |a: (v128, v128), b: (v128, v128)| (f32x4_add(a.0, b.0), i16x8_min(a.1, b.1)),
+            doubt: |(sum, least)| {
+                let ties = if RARE_TIES { i32x4_eq(i32x4_shl(least, 16), splat32(1 << 31)) } else { ZERO };
+                v128_or(f32x4_ne(sum, sum), ties)
+            },
+        },
+        |mut v| {
+            if v128_any_true(f32x4_ne(sum(v), sum(v))) {
+                let quiet_nan = |x| v128_or(v128_and(x, splat32(0x8000_0000)), splat32(0x7fc0_0000));
+                v = vectors(|i| v128_bitselect(quiet_nan(v[i]), v[i], f32x4_ne(v[i], v[i])));
+            }
+            upper_halves(vectors(|i| half_even(v[i])))
         },
     );
 }

@@ -54,7 +54,7 @@ pub fn f16_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
     };
     // Zero where the exponent is all zeros or all ones.
     let normality = |v| v128_and(i16x8_add(v, splat16(0x0400)), splat16(0x7800));
-    map_optimistically::<2, 4, 2>(
+    map_optimistically::<2, 4, 2, _>(
         src,
         dst,
         |[a, b]| (concat(widen_normal(a), widen_normal(b)), i16x8_min(normality(a), normality(b))),
@@ -127,7 +127,7 @@ fn encode<const O: usize>(
     };
     let overflow = if saturate { max_magnitude(format) } else { after_max };
     let nan = if format.has_infinity() { 0x7e00 } else { after_max };
-    map_optimistically::<4, O, 4>(
+    map_optimistically::<4, O, 4, _>(
         src,
         dst,
         |v| {

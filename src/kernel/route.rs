@@ -186,7 +186,8 @@ impl Pipeline {
         match to {
             Element::F32 => {}
             Element::F16 => self.then(minifloat::f32_to_f16, 16),
-            Element::BF16 => self.then(bfloat::f32_to_bf16, 16),
+            Element::BF16 if self.from().bits() >= 32 => self.then(bfloat::f32_to_bf16::<true>, 16),
+            Element::BF16 => self.then(bfloat::f32_to_bf16::<false>, 16),
             Element::E8M0 => self.then(bfloat::f32_to_e8m0, 8),
             _ => self.then(minifloat::f32_to_codes, 8),
         }

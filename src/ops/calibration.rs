@@ -13,7 +13,7 @@ use crate::layout::{Batch, Grouping, Run};
 pub(super) type Ranges = Extremes<{ SLAB + 4 }>;
 
 impl Workspace {
-    /// Fills both parameter arrays, and tells whether the zero points are all the same.
+    /// Fills both parameter arrays, and gives the zero point to quantize with.
     pub(super) fn calibrate(
         &mut self,
         arrays: &mut impl Arrays,

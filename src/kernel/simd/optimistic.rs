@@ -13,11 +13,11 @@ pub struct Watch<Merge, Doubt> {
 /// Like [`map`]. It runs `quick` everywhere, then `thorough` over each stretch of `STEPS` steps that
 /// is in doubt. So the first loop has no branch to mispredict, and keeps the registers to itself.
 #[inline(always)]
-pub fn map_optimistically<const I: usize, const O: usize, const STEPS: usize>(
+pub fn map_optimistically<const I: usize, const O: usize, const STEPS: usize, Trace>(
     src: &[u8],
     dst: &mut [u8],
-    quick: impl Fn([v128; I]) -> ([v128; O], v128),
-    watch: Watch<impl Fn(v128, v128) -> v128, impl Fn(v128) -> v128>,
+    quick: impl Fn([v128; I]) -> ([v128; O], Trace),
+    watch: Watch<impl Fn(Trace, Trace) -> Trace, impl Fn(Trace) -> v128>,
     thorough: impl Fn([v128; I]) -> [v128; O],
 ) {
     let inputs = groups::<I>(src).as_chunks::<STEPS>().0;
@@ -25,11 +25,14 @@ pub fn map_optimistically<const I: usize, const O: usize, const STEPS: usize>(
     for (inputs, outputs) in inputs.chunks(64).zip(outputs.chunks_mut(64)) {
         let mut doubts = 0u64;
         for (input, output) in inputs.iter().zip(outputs.iter_mut()) {
-            let mut traces = ZERO;
-            for step in 0..STEPS {
+            let mut run = |step: usize| {
                 let (results, trace) = quick(vectors(|i| load(&input[step][i])));
                 store_all(&mut output[step], results);
-                traces = if step == 0 { trace } else { (watch.merge)(traces, trace) };
+                trace
+            };
+            let mut traces = run(0);
+            for step in 1..STEPS {
+                traces = (watch.merge)(traces, run(step));
             }
             doubts = doubts << 1 | v128_any_true((watch.doubt)(traces)) as u64;
         }
