@@ -58,11 +58,6 @@ impl DType {
     pub fn bits(&self) -> u8 {
         self.element.bits()
     }
-
-    /// The bytes that `count` packed elements take. `count` is at most 2^53.
-    pub fn byte_length(&self, count: u64) -> u64 {
-        (count * self.bits() as u64).div_ceil(8)
-    }
 }
 
 impl std::fmt::Display for DType {

@@ -63,7 +63,6 @@ impl Pipeline {
             pipeline.then(affine::dequantize_f32, 32);
         }
         pipeline.encode_float(Carrier::Single);
-        pipeline.pack();
         pipeline
     }
 
