@@ -1,4 +1,4 @@
-//! Runs a chain of kernels over tiles that stay in the first-level cache.
+//! Runs a chain of kernels over tiles small enough to stay in cache.
 
 use super::element::Element;
 use super::parameter_tile::ParameterTile;

@@ -134,9 +134,8 @@ impl Grouping {
         if parameters == (0..self.parameter_count()) {
             return Batch { parameters, elements: 0..self.elements, stride: 0, repeats: 1 };
         }
-        let cycle = self.first_line(self.groups) * self.width;
         let elements = start..self.first_line(end_group) * self.width;
-        Batch { parameters, elements, stride: cycle, repeats: self.elements / cycle }
+        Batch { parameters, elements, stride: self.period(), repeats: self.elements / self.period() }
     }
 
     fn groups_in_span(&self) -> u64 {

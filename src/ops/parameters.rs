@@ -149,6 +149,7 @@ impl Filler<'_> {
     pub fn fill(&mut self, arrays: &mut impl Arrays, first: u64, count: usize, tile: &mut ParameterTile) {
         let grouping = &self.affine.grouping;
         if self.affine.is_uniform() || grouping.parameter_count() == 1 {
+            // The first tile's one entry serves all the later tiles too.
             if first == 0 {
                 self.load(arrays, 0, 1);
                 tile.shift = TILE.ilog2();

@@ -37,12 +37,12 @@ pub fn parse(start: &[u8]) -> Result<Header> {
             start.len()
         );
     };
-    let Json { metadata, entries } = match serde_json::from_slice(json) {
+    let Json { metadata, entries } = match serde_json::from_slice(json).map_err(|error| error.to_string()) {
         Ok(json) => json,
-        Err(error) if error.to_string().contains(json::OVER_LIMIT) => {
-            fail!(LimitExceeded, "the safetensors header is too large: {:.500}", error.to_string())
+        Err(text) if text.contains(json::OVER_LIMIT) => {
+            fail!(LimitExceeded, "the safetensors header is too large: {text:.500}")
         }
-        Err(error) => fail!(InvalidFile, "the safetensors header is not valid: {:.500}", error.to_string()),
+        Err(text) => fail!(InvalidFile, "the safetensors header is not valid: {text:.500}"),
     };
     check_unique("tensor", entries.iter().map(|(name, _)| name))?;
     check_unique("metadata key", metadata.iter().map(|(key, _)| key))?;

@@ -20,6 +20,7 @@ pub fn map_optimistically<const I: usize, const O: usize, const STEPS: usize, Tr
     watch: Watch<impl Fn(Trace, Trace) -> Trace, impl Fn(Trace) -> v128>,
     thorough: impl Fn([v128; I]) -> [v128; O],
 ) {
+    debug_assert!(src.len().is_multiple_of(16 * I * STEPS), "the padding must fill whole stretches");
     let inputs = groups::<I>(src).as_chunks::<STEPS>().0;
     let outputs = as_vectors_mut(dst).as_chunks_mut::<O>().0.as_chunks_mut::<STEPS>().0;
     for (inputs, outputs) in inputs.chunks(64).zip(outputs.chunks_mut(64)) {
