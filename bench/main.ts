@@ -1,11 +1,13 @@
 import { convert, dequantize, init, memoryUsage, quantize } from "fewbits";
 import * as breadth from "./breadth.ts";
 import { weights } from "./data.ts";
+import * as handles from "./handles.ts";
 import * as headline from "./headline.ts";
 import * as loading from "./loading.ts";
+import * as operations from "./operations.ts";
 import { useThreads } from "./peers/onnxruntime.ts";
 import * as tfjs from "./peers/tfjs.ts";
-import { figure, headlineReport, table } from "./report.ts";
+import { figure, headlineReport, percent, table } from "./report.ts";
 
 /** Each suite gives Markdown. `wanted` picks rows by name. */
 const SUITES = {
@@ -31,6 +33,38 @@ const SUITES = {
     }
     const head = breadth.SIZES.flatMap((size) => [`${size.toLocaleString("en")} elements`, "Copies alone"]);
     return table("Other paths, with `out`", ["Job", ...head], rows);
+  },
+
+  async handles(wanted: (name: string) => boolean) {
+    useThreads(navigator.hardwareConcurrency);
+    await tfjs.start();
+    const rows = [];
+    for (const job of Object.keys(handles.JOBS)) {
+      for (const shape of handles.SHAPES) {
+        if (!wanted(`${job} ${shape.join("×")}`)) continue;
+        const { ours, copy, peers } = await handles.measure(job, shape);
+        const ratio = ours / Math.max(...peers.map(([, rate]) => rate));
+        const others = peers.map(([name, rate]) => `${name} ${figure(rate)}`).join(", ");
+        rows.push([job, shape.join("×"), figure(ours), others, `${figure(ratio)}×`, percent(ours / copy)]);
+      }
+    }
+    return table("Tensor handles", ["Job", "Shape", "fewbits", "Peers", "Ratio", "Share of a copy"], rows);
+  },
+
+  async operations(wanted: (name: string) => boolean) {
+    const rates = [];
+    const times = [];
+    for (const name of Object.keys(operations.CASES).filter(wanted)) {
+      const row = [name];
+      for (const shape of operations.SHAPES) row.push(figure(await operations.measure(name, shape)));
+      rates.push(row);
+    }
+    for (const name of Object.keys(operations.CALLS).filter(wanted))
+      times.push([name, Math.round(await operations.time(name))]);
+    return [
+      table("Other operations on handles", ["Job", ...operations.SHAPES.map((shape) => shape.join("×"))], rates),
+      table("Making and freeing a handle", ["Call", "Nanoseconds"], times),
+    ].join("\n");
   },
 
   async loading() {

@@ -1,7 +1,7 @@
 import type { Cell } from "./headline.ts";
 
 export const figure = (value: number) => value.toFixed(value < 9.995 ? 2 : 1);
-const percent = (share: number) => `${Math.round(100 * share)}%`;
+export const percent = (share: number) => `${Math.round(100 * share)}%`;
 
 export function table(title: string, head: string[], rows: (string | number)[][]): string {
   const lines = [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`);

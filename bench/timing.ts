@@ -2,6 +2,8 @@ export interface Contender {
   name: string;
   /** One pass over the data. It gives the result, or a promise of it. */
   run(): unknown;
+  /** The result, where `run` leaves it in the contender's own memory or frees it. */
+  result?(): ArrayBufferView;
   dispose?(): Promise<void>;
 }
 

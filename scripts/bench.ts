@@ -1,27 +1,28 @@
 // Usage: npm run bench [-- <suite> [<pattern for row names>]]
 
 import { cpus } from "node:os";
+import { join } from "node:path";
 import type { Suite } from "../bench/main.ts";
 import { launchBrowser } from "./lib/browser.ts";
 import { buildPackage, buildSite } from "./lib/build.ts";
 import { MODELS_FOLDER, setUpModel } from "./lib/model.ts";
 import { serve } from "./lib/server.ts";
-import { announce, TaskError } from "./lib/shell.ts";
+import { announce, run, TaskError } from "./lib/shell.ts";
+import { WASM_TARGET } from "./lib/toolchain.ts";
 
-const SUITES: Suite[] = ["headline", "breadth", "loading", "memory"];
+const SUITES: Suite[] = ["headline", "breadth", "handles", "operations", "loading", "memory"];
 const [only, filter = ""] = process.argv.slice(2);
 const suites = SUITES.filter((suite) => suite === (only ?? suite));
 if (suites.length === 0) throw new TaskError(`There is no suite "${only}". The suites are ${SUITES.join(", ")}.`);
 
 buildPackage();
+const folder = buildSite("bench");
+run(["cargo", "build", "--locked", "--release", "--package", "peers", "--target", WASM_TARGET]);
+run(["wasm-opt", "-O3", `target/${WASM_TARGET}/release/peers.wasm`, "-o", join(folder, "peers.wasm")]);
 if (suites.includes("loading")) await setUpModel();
 // Isolation gives the page a fine clock, and the peers their threads.
 const isolation = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
-const site = await serve(
-  { "/": buildSite("bench"), "/node_modules/": "node_modules", "/models/": MODELS_FOLDER },
-  0,
-  isolation,
-);
+const site = await serve({ "/": folder, "/node_modules/": "node_modules", "/models/": MODELS_FOLDER }, 0, isolation);
 const browser = await launchBrowser(["--js-flags=--expose-gc"]);
 try {
   announce("Benchmarking; keep the machine otherwise idle");

@@ -12,4 +12,5 @@ run(["python3", "-m", "venv", environment]);
 run([python, "-m", "pip", "install", "--quiet", "-r", "scripts/fixtures/requirements.txt"]);
 run([python, "scripts/fixtures/conversions.py"]);
 run([python, "scripts/fixtures/affine.py"]);
+run([python, "scripts/fixtures/operators.py"]);
 run([python, "scripts/fixtures/models.py", MODEL_PATH]);

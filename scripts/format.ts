@@ -2,5 +2,5 @@ import { run } from "./lib/shell.ts";
 import { setUpToolchain } from "./lib/toolchain.ts";
 
 setUpToolchain();
-run(["cargo", "fmt"]);
+run(["cargo", "fmt", "--all"]);
 run(["biome", "check", "--write"]);

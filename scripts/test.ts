@@ -11,9 +11,21 @@ await setUpModel();
 buildPackage();
 
 announce("Format, lint and types");
-run(["cargo", "fmt", "--check"]);
+run(["cargo", "fmt", "--all", "--check"]);
 for (const target of [[], ["--target", WASM_TARGET]]) {
-  run(["cargo", "clippy", "--locked", "--all-targets", "--test", "sweep", ...target, "--", "-D", "warnings"]);
+  run([
+    "cargo",
+    "clippy",
+    "--locked",
+    "--workspace",
+    "--all-targets",
+    "--test",
+    "sweep",
+    ...target,
+    "--",
+    "-D",
+    "warnings",
+  ]);
 }
 run(["biome", "ci", "--error-on-warnings"]);
 run(["tsc", "-p", "."]);
@@ -31,5 +43,7 @@ run(["cargo", "test", "--locked", "--target", WASM_TARGET], {
 });
 
 announce("JavaScript tests of the built package");
-const files = readdirSync("tests/js").filter((name) => name.endsWith(".test.js"));
+const files = readdirSync("tests/js", { recursive: true, encoding: "utf8" }).filter((name) =>
+  name.endsWith(".test.js"),
+);
 run(["tsx", "--test", "--test-reporter=spec", ...files.map((name) => `tests/js/${name}`)]);

@@ -3,9 +3,17 @@
 /// The stable `code` of an error; `docs/api.md` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Code {
+    InvalidArgument,
     InvalidOption,
     InvalidValue,
+    OutOfRange,
     SizeMismatch,
+    DtypeMismatch,
+    QuantizationMismatch,
+    NotContiguous,
+    Overlap,
+    OutOfMemory,
+    Borrowed,
     Overflow,
     UnsupportedDtype,
     UnsupportedFormat,
@@ -16,9 +24,17 @@ pub enum Code {
 impl Code {
     pub fn as_str(self) -> &'static str {
         match self {
+            Code::InvalidArgument => "invalid-argument",
             Code::InvalidOption => "invalid-option",
             Code::InvalidValue => "invalid-value",
+            Code::OutOfRange => "out-of-range",
             Code::SizeMismatch => "size-mismatch",
+            Code::DtypeMismatch => "dtype-mismatch",
+            Code::QuantizationMismatch => "quantization-mismatch",
+            Code::NotContiguous => "not-contiguous",
+            Code::Overlap => "overlap",
+            Code::OutOfMemory => "out-of-memory",
+            Code::Borrowed => "borrowed",
             Code::Overflow => "overflow",
             Code::UnsupportedDtype => "unsupported-dtype",
             Code::UnsupportedFormat => "unsupported-format",

@@ -10,6 +10,8 @@ pub mod layout;
 
 pub mod ops;
 
+pub mod tensor;
+
 pub mod format;
 
 #[cfg(target_arch = "wasm32")]

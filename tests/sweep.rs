@@ -23,7 +23,7 @@ fn sweep(name: &str, by_half: impl Fn(f32) -> u16) {
         for (bytes, input) in memory.source.as_chunks_mut().0.iter_mut().zip(inputs.clone()) {
             *bytes = input.to_le_bytes();
         }
-        workspace.convert(&mut memory, types, (0, BATCH.into()), Conversion::default()).unwrap();
+        memory.convert(&mut workspace, types, (0, BATCH.into()), Conversion::default()).unwrap();
         for (bytes, input) in memory.target.as_chunks().0.iter().zip(inputs) {
             let found = u16::from_le_bytes(*bytes).into();
             for expected in

@@ -14,15 +14,25 @@ const message = (field: number, ...parts: number[][]) => [
 ];
 const text = (field: number, value: string) => message(field, [...new TextEncoder().encode(value)]);
 
-const TYPE_IDS = { float32: 1, int8: 3, float16: 10 };
+const TYPE_IDS = { float32: 1, int8: 3, int64: 7, float16: 10 };
 type Type = keyof typeof TYPE_IDS;
 
+const constant = (name: string, type: Type, data: ArrayBufferView, length?: number) =>
+  message(
+    5,
+    length === undefined ? [] : integer(1, length),
+    integer(2, TYPE_IDS[type]),
+    text(8, name),
+    message(9, [...bytesOf(data)]),
+  );
+const integerAttribute = (name: string, value: number) => message(5, text(1, name), integer(3, value), integer(20, 2));
+
 async function oneNode(node: number[][], constants: number[][], input: ort.Tensor, to: Type): Promise<Contender> {
-  const shape = message(2, message(1, integer(1, input.size)));
-  const value = (field: number, name: string, type: Type) =>
-    message(field, text(1, name), message(2, message(1, integer(1, TYPE_IDS[type]), shape)));
+  const shape = message(2, ...input.dims.map((length) => message(1, integer(1, length))));
+  const value = (field: number, name: string, type: Type, ...shape: number[][]) =>
+    message(field, text(1, name), message(2, message(1, integer(1, TYPE_IDS[type]), ...shape)));
   const graph = [message(1, text(1, "x"), text(2, "y"), ...node), text(2, "bench"), ...constants];
-  const ends = [value(11, "x", input.type as Type), value(12, "y", to)];
+  const ends = [value(11, "x", input.type as Type, shape), value(12, "y", to)];
   const model = [...integer(1, 10), ...message(7, ...graph, ...ends), ...message(8, integer(2, 21))];
   const session = await ort.InferenceSession.create(Uint8Array.from(model), {
     enableCpuMemArena: true,
@@ -37,19 +47,45 @@ async function oneNode(node: number[][], constants: number[][], input: ort.Tenso
 
 export function cast(input: Float32Array | Uint16Array, to: Type): Promise<Contender> {
   const tensor = input instanceof Float32Array ? new ort.Tensor("float32", input) : new ort.Tensor("float16", input);
-  const attribute = message(5, text(1, "to"), integer(3, TYPE_IDS[to]), integer(20, 2));
-  return oneNode([text(4, "Cast"), attribute], [], tensor, to);
+  return oneNode([text(4, "Cast"), integerAttribute("to", TYPE_IDS[to])], [], tensor, to);
+}
+
+function linear(operator: string, input: ort.Tensor, to: Type, scale: number | Float32Array, zeroPoint: number) {
+  const scales = typeof scale === "number" ? Float32Array.of(scale) : scale;
+  const length = typeof scale === "number" ? undefined : scale.length;
+  const zeroPoints = new Int8Array(scales.length).fill(zeroPoint);
+  const constants = [constant("scale", "float32", scales, length), constant("zero", "int8", zeroPoints, length)];
+  return oneNode(
+    [text(1, "scale"), text(1, "zero"), text(4, operator), integerAttribute("axis", 0)],
+    constants,
+    input,
+    to,
+  );
 }
 
 export function dequantizeLinear(input: Int8Array, scale: number, zeroPoint: number): Promise<Contender> {
-  const constant = (name: string, type: Type, data: ArrayBufferView) =>
-    message(5, integer(2, TYPE_IDS[type]), text(8, name), message(9, [...bytesOf(data)]));
-  const constants = [
-    constant("scale", "float32", Float32Array.of(scale)),
-    constant("zero", "int8", Int8Array.of(zeroPoint)),
-  ];
-  const node = [text(1, "scale"), text(1, "zero"), text(4, "DequantizeLinear")];
-  return oneNode(node, constants, new ort.Tensor("int8", input), "float32");
+  return linear("DequantizeLinear", new ort.Tensor("int8", input), "float32", scale, zeroPoint);
+}
+
+/** An array of scales is for axis 0. */
+export function quantizeLinear(input: Float32Array, shape: number[], scale: number | Float32Array, zeroPoint: number) {
+  return linear("QuantizeLinear", new ort.Tensor("float32", input, shape), "int8", scale, zeroPoint);
+}
+
+/** An operator that moves elements, with lists of integers as its further inputs or as `perm`. */
+export function move(
+  operator: string,
+  input: Float32Array | Int8Array,
+  shape: number[],
+  lists: number[][],
+  perm?: number[],
+) {
+  const tensor =
+    input instanceof Int8Array ? new ort.Tensor("int8", input, shape) : new ort.Tensor("float32", input, shape);
+  const constants = lists.map((list, at) => constant(`c${at}`, "int64", BigInt64Array.from(list, BigInt), list.length));
+  const attributes = perm ? [message(5, text(1, "perm"), ...perm.map((axis) => integer(8, axis)), integer(20, 7))] : [];
+  const node = [...lists.map((_, at) => text(1, `c${at}`)), text(4, operator), ...attributes];
+  return oneNode(node, constants, tensor, tensor.type);
 }
 
 /** Only before the first session. */

@@ -23,6 +23,23 @@ function contender(name: string, compute: () => tf.Tensor | undefined): Contende
   };
 }
 
+/** The input is in its wasm memory before the timing starts, and the result stays there. */
+export function operation(
+  input: Float32Array | Int32Array,
+  shape: number[],
+  compute: (x: tf.Tensor) => tf.Tensor,
+): Contender {
+  const x = tf.tensor(input, shape);
+  return {
+    name: "TensorFlow.js wasm",
+    run: () => compute(x).dispose(),
+    result: contender("", () => compute(x)).run as () => ArrayBufferView,
+    dispose: async () => x.dispose(),
+  };
+}
+
+export const { oneHot, pad, reverse, stridedSlice, transpose } = tf;
+
 function decodeWeights(
   buffer: ArrayBuffer,
   length: number,

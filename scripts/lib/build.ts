@@ -32,6 +32,8 @@ export function buildSite(folder: string): string {
     bundle: true,
     format: "esm",
     target: "es2022",
+    // One peer of the benchmark imports these where they exist.
+    external: ["node:*"],
     logLevel: "error",
   });
   return site;

@@ -1,80 +1,28 @@
-//! `convert`, `dequantize` and `quantize`. Arguments are plain numbers, which cost nothing to pass.
-#![allow(clippy::too_many_arguments)]
-
-use std::cell::RefCell;
+//! `convert`, `dequantize` and `quantize` over typed arrays.
 
 use wasm_bindgen::prelude::*;
 
+use super::WORKSPACE;
+use super::host::{Host, HostTarget};
+use super::numbers::{conversion, lengths, parameter};
 use crate::dtype::DTYPES;
 use crate::error::Result;
-use crate::kernel::{Conversion, Rounding};
+use crate::kernel::Conversion;
 use crate::layout::{self, Grouping};
-use crate::ops::{Affine, Arrays, Parameter, Types, Which, Workspace};
+use crate::ops::{Affine, Arrays, Parameter, Types, Workspace};
 
-#[wasm_bindgen(typescript_custom_section)]
-const TYPES: &str = r#"
-export interface Host {
-  readSource(byteOffset: number, address: number, byteLength: number): void;
-  writeTarget(byteOffset: number, address: number, byteLength: number): void;
-  copySourceToTarget(): void;
-  readParameters(isScale: boolean, index: number, address: number, count: number): void;
-  writeParameters(isScale: boolean, index: number, address: number, count: number): void;
-}
-"#;
-
-#[wasm_bindgen]
-extern "C" {
-    /// Copies between the arrays of a call and wasm memory.
-    #[wasm_bindgen(typescript_type = "Host")]
-    pub type Host;
-
-    #[wasm_bindgen(method, js_name = readSource)]
-    fn copy_in(this: &Host, byte_offset: f64, address: *mut u8, byte_length: usize);
-    #[wasm_bindgen(method, js_name = writeTarget)]
-    fn copy_out(this: &Host, byte_offset: f64, address: *const u8, byte_length: usize);
-    #[wasm_bindgen(method, js_name = copySourceToTarget)]
-    fn copy_across(this: &Host);
-    #[wasm_bindgen(method, js_name = readParameters)]
-    fn copy_parameters_in(this: &Host, is_scale: bool, index: f64, address: *mut f32, count: usize);
-    #[wasm_bindgen(method, js_name = writeParameters)]
-    fn copy_parameters_out(this: &Host, is_scale: bool, index: f64, address: *const f32, count: usize);
-}
-
-impl Arrays for &Host {
-    fn read_source(&mut self, byte_offset: u64, into: &mut [u8]) {
-        self.copy_in(byte_offset as f64, into.as_mut_ptr(), into.len());
-    }
-
-    fn write_target(&mut self, byte_offset: u64, bytes: &[u8]) {
-        self.copy_out(byte_offset as f64, bytes.as_ptr(), bytes.len());
-    }
-
-    fn copy_source_to_target(&mut self) {
-        self.copy_across();
-    }
-
-    fn read_parameters(&mut self, which: Which, index: u64, into: &mut [f32]) {
-        self.copy_parameters_in(which == Which::Scale, index as f64, into.as_mut_ptr(), into.len());
-    }
-
-    fn write_parameters(&mut self, which: Which, index: u64, values: &[f32]) {
-        self.copy_parameters_out(which == Which::Scale, index as f64, values.as_ptr(), values.len());
-    }
-}
-
-thread_local! {
-    // The host runs no code of the user's and never throws, so no call finds this borrowed.
-    static WORKSPACE: RefCell<Workspace> = const { RefCell::new(Workspace::EMPTY) };
+fn with_arrays(host: &Host, operation: impl FnOnce(&mut Workspace, Arrays) -> Result<()>) -> Result<()> {
+    let arrays = Arrays { source: host, target: &HostTarget { host, has_source: true }, parameters: host };
+    WORKSPACE.with_borrow_mut(|workspace| operation(workspace, arrays))
 }
 
 fn types(from: usize, to: usize) -> Types {
     (&DTYPES[from], &DTYPES[to])
 }
 
-/// `rounding` is an index into `ROUNDING_MODES` of `src/js/options.ts`.
 #[wasm_bindgen]
 pub fn convert(
-    mut host: &Host,
+    host: &Host,
     from: usize,
     to: usize,
     first: f64,
@@ -84,23 +32,15 @@ pub fn convert(
     saturate: Option<bool>,
     refuse_overflow: bool,
 ) -> Result<()> {
-    let rounding = rounding.map(|index| match index {
-        0 => Rounding::NearestEven,
-        1 => Rounding::NearestAway,
-        2 => Rounding::TowardZero,
-        3 => Rounding::TowardPositive,
-        4 => Rounding::TowardNegative,
-        _ => Rounding::Stochastic { seed: seed as i64 as u64 },
-    });
-    let conversion = Conversion { rounding, saturate, refuse_overflow };
-    let range = (first as u64, count as u64);
-    WORKSPACE.with_borrow_mut(|workspace| workspace.convert(&mut host, types(from, to), range, conversion))
+    let conversion = Conversion { refuse_overflow, ..conversion(rounding, seed, saturate) };
+    with_arrays(host, |workspace, Arrays { source, target, .. }| {
+        workspace.convert((source, target), types(from, to), (first as u64, count as u64), conversion)
+    })
 }
 
-/// Each parameter is a value or, where its length is not negative, an array.
 #[wasm_bindgen]
 pub fn dequantize(
-    mut host: &Host,
+    host: &Host,
     from: usize,
     to: usize,
     count: f64,
@@ -110,13 +50,19 @@ pub fn dequantize(
     zero: f32,
     zero_length: f64,
 ) -> Result<()> {
-    let affine = affine(grouping(count, axis)?, (scale, scale_length), (zero, zero_length));
-    WORKSPACE.with_borrow_mut(|workspace| workspace.dequantize(&mut host, types(from, to), affine))
+    let affine = Affine {
+        grouping: grouping(count, axis)?,
+        scale: parameter(scale, scale_length),
+        zero: parameter(zero, zero_length),
+    };
+    with_arrays(host, |workspace, arrays| {
+        workspace.dequantize(arrays, types(from, to), affine, Conversion::default())
+    })
 }
 
 #[wasm_bindgen]
 pub fn quantize(
-    mut host: &Host,
+    host: &Host,
     from: usize,
     to: usize,
     count: f64,
@@ -127,13 +73,19 @@ pub fn quantize(
     zero_length: f64,
     saturate: bool,
 ) -> Result<()> {
-    let affine = affine(grouping(count, axis)?, (scale, scale_length), (zero, zero_length));
-    WORKSPACE.with_borrow_mut(|workspace| workspace.quantize(&mut host, types(from, to), affine, saturate))
+    let affine = Affine {
+        grouping: grouping(count, axis)?,
+        scale: parameter(scale, scale_length),
+        zero: parameter(zero, zero_length),
+    };
+    with_arrays(host, |workspace, arrays| {
+        workspace.quantize(arrays, types(from, to), affine, (saturate, false))
+    })
 }
 
 #[wasm_bindgen(js_name = calibrateAndQuantize)]
 pub fn calibrate_and_quantize(
-    mut host: &Host,
+    host: &Host,
     from: usize,
     to: usize,
     count: f64,
@@ -142,8 +94,11 @@ pub fn calibrate_and_quantize(
     saturate: bool,
 ) -> Result<()> {
     let grouping = grouping(count, axis)?;
-    WORKSPACE.with_borrow_mut(|workspace| {
-        workspace.calibrate_and_quantize(&mut host, types(from, to), grouping, symmetric, saturate)
+    with_arrays(host, |workspace, arrays| {
+        let record = &mut |which, index, values: &[f32]| host.write_parameters(which, index, values);
+        let zero = workspace.calibrate(host, types(from, to), &grouping, symmetric, record)?;
+        let affine = Affine { grouping, scale: Parameter::Array(grouping.parameter_count()), zero };
+        workspace.quantize(arrays, types(from, to), affine, (saturate, true))
     })
 }
 
@@ -152,9 +107,9 @@ pub fn element_count(shape: &[f64]) -> Result<f64> {
     Ok(layout::element_count(&lengths(shape))? as f64)
 }
 
-#[wasm_bindgen(js_name = parameterCount)]
-pub fn parameter_count(count: f64, axis: Option<Vec<f64>>) -> Result<f64> {
-    Ok(grouping(count, axis)?.parameter_count() as f64)
+#[wasm_bindgen(js_name = calibratedCount)]
+pub fn calibrated_count(count: f64, axis: Option<Vec<f64>>) -> Result<f64> {
+    Ok(grouping(count, axis)?.calibrated_count()? as f64)
 }
 
 /// `axis` is `[axis, blockSize or -1, ...shape]`.
@@ -167,16 +122,4 @@ fn grouping(count: f64, axis: Option<Vec<f64>>) -> Result<Grouping> {
         ),
         _ => Ok(Grouping::per_tensor(count as u64)),
     }
-}
-
-fn affine(grouping: Grouping, scale: (f32, f64), zero: (f32, f64)) -> Affine {
-    let parameter = |(value, length): (f32, f64)| match length >= 0.0 {
-        true => Parameter::Array(length as u64),
-        false => Parameter::Uniform(value),
-    };
-    Affine { grouping, scale: parameter(scale), zero: parameter(zero) }
-}
-
-fn lengths(shape: &[f64]) -> Vec<u64> {
-    shape.iter().map(|&length| length as u64).collect()
 }

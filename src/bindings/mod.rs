@@ -1,24 +1,34 @@
 //! The wasm exports. They translate between JavaScript values and Rust ones, and do nothing else.
 //! Only `src/js` calls them: it has checked that counts are whole numbers and that ids exist.
+#![allow(clippy::too_many_arguments)]
 
 mod arrays;
+mod handles;
+mod host;
 mod model;
+mod numbers;
+mod operations;
+mod views;
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 
 use js_sys::{Array, Function};
 use wasm_bindgen::prelude::*;
 
 use crate::dtype::DTYPES;
 use crate::error::Error;
+use crate::kernel::Element;
+use crate::ops::Workspace;
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
 export type DTypeRow = [name: string, alias: string | undefined, arrayClass: string, bits: number,
-  isFloat: boolean, isSigned: boolean, symmetricZeroPoint: number];
+  isFloat: boolean, symmetricZeroPoint: number, min: number, max: number, hasInfinity: boolean, hasNaN: boolean];
 "#;
 
 thread_local! {
+    // The host runs no code of the user's and never throws, so no call finds this borrowed.
+    static WORKSPACE: RefCell<Workspace> = const { RefCell::new(Workspace::EMPTY) };
     static MAKE_ERROR: OnceCell<Function> = const { OnceCell::new() };
 }
 
@@ -35,8 +45,11 @@ pub fn connect(
             dtype.array_class.into(),
             dtype.bits().into(),
             dtype.element.is_float().into(),
-            (dtype.element.range().0 < 0.0).into(),
             crate::ops::symmetric_zero_point(dtype).into(),
+            dtype.element.range().0.into(),
+            dtype.element.range().1.into(),
+            matches!(dtype.element, Element::Float(format) if format.has_infinity()).into(),
+            matches!(dtype.element, Element::Float(format) if format.has_nan()).into(),
         ])
     };
     DTYPES.iter().map(row).collect()

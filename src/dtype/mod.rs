@@ -2,7 +2,7 @@
 
 use crate::kernel::{Element, Specials};
 
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug)]
 pub struct DType {
     /// As in NumPy and ml_dtypes.
     pub name: &'static str,
@@ -50,7 +50,25 @@ pub static DTYPES: [DType; 25] = [
     row("float4_e2m1fn",   Some("F4"),          "Uint8Array",     Element::float(2, 1, 1, Specials::None)),
 ];
 
+pub static INT64: &DType = &DTYPES[11];
+pub static FLOAT64: &DType = &DTYPES[13];
+pub static FLOAT32: &DType = &DTYPES[14];
+
+/// Every type is a row of the table, so equal types have one address.
+impl PartialEq for DType {
+    fn eq(&self, other: &DType) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for DType {}
+
 impl DType {
+    /// Its index in [`DTYPES`].
+    pub fn id(&self) -> usize {
+        DTYPES.iter().take_while(|&row| row != self).count()
+    }
+
     pub fn named(name: &str) -> Option<&'static DType> {
         DTYPES.iter().find(|dtype| dtype.name == name)
     }

@@ -5,5 +5,8 @@ export { type DequantizedType, type DequantizeOptions, dequantize } from "./arra
 export { type Quantized, type QuantizedType, type QuantizeOptions, quantize } from "./arrays/quantize.js";
 export { type ErrorCode, FewbitsError } from "./errors.js";
 export type * from "./model/types.js";
-export { type MemoryUsage, memoryUsage, type WasmSource } from "./runtime.js";
+export { dtypeInfo, type MemoryUsage, memoryUsage, type WasmSource } from "./runtime.js";
+export { scope } from "./tensor/lifetime.js";
+export { canWriteInPlace, Tensor } from "./tensor/tensor.js";
+export type * from "./tensor/types.js";
 export type * from "./types.js";

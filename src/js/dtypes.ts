@@ -1,6 +1,6 @@
 import { describe, FewbitsError } from "./errors.js";
 import { ARRAY_KINDS, type ArrayKind } from "./typed-arrays.js";
-import type { DType } from "./types.js";
+import type { DType, DTypeFacts } from "./types.js";
 import type { DTypeRow } from "./wasm/fewbits.js";
 
 /** A row of the module's type table. */
@@ -10,6 +10,7 @@ export interface DTypeInfo {
   readonly bits: number;
   readonly isFloat: boolean;
   readonly isSigned: boolean;
+  readonly facts: DTypeFacts;
   readonly symmetricZeroPoint: number;
   /** The class of new results. */
   readonly kind: ArrayKind;
@@ -17,13 +18,20 @@ export interface DTypeInfo {
 
 const bySpelling = new Map<unknown, DTypeInfo>();
 
+/** By id. */
+export const DTYPES: DTypeInfo[] = [];
+
 export function registerDTypes(rows: readonly DTypeRow[]): void {
-  rows.forEach(([name, alias, arrayClass, bits, isFloat, isSigned, symmetricZeroPoint], id) => {
-    const kind = ARRAY_KINDS.get(arrayClass) as ArrayKind;
-    const info = { id, name: name as DType, bits, isFloat, isSigned, symmetricZeroPoint, kind };
-    bySpelling.set(name, info);
-    if (alias !== undefined) bySpelling.set(alias.toLowerCase(), info);
-  });
+  rows.forEach(
+    ([spelling, alias, arrayClass, bits, isFloat, symmetricZeroPoint, min, max, hasInfinity, hasNaN], id) => {
+      const [name, kind, isSigned] = [spelling as DType, ARRAY_KINDS.get(arrayClass) as ArrayKind, min < 0];
+      const facts = Object.freeze({ name, bits, blockSize: 1, min, max, isFloat, isSigned, hasInfinity, hasNaN });
+      const info = { id, name, bits, isFloat, isSigned, symmetricZeroPoint, kind, facts };
+      DTYPES[id] = info;
+      bySpelling.set(name, info);
+      if (alias !== undefined) bySpelling.set(alias.toLowerCase(), info);
+    },
+  );
 }
 
 /** The type that the option called `option` names. */
@@ -34,7 +42,7 @@ export function dtypeNamed(name: unknown, option: string): DTypeInfo {
 function inOtherCase(name: unknown, option: string): DTypeInfo {
   const info = typeof name === "string" ? bySpelling.get(name.toLowerCase()) : undefined;
   if (info !== undefined) return info;
-  const names = [...new Set([...bySpelling.values()].map((known) => known.name))].join(", ");
+  const names = DTYPES.map((known) => known.name).join(", ");
   const code = name === undefined ? "invalid-option" : "unknown-dtype";
   throw new FewbitsError(code, `${option} is ${describe(name)}; it must be one of ${names}`);
 }

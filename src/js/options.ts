@@ -41,12 +41,15 @@ export function optionalFunction<Callback>(name: string, value: Callback | undef
   throw invalidOption(name, value, "a function");
 }
 
+/** The module has the same limit. */
+export const MAX_RANK = 64;
+
 export function optionalShape(value: unknown): number[] | undefined {
   if (value === undefined) return undefined;
   if (!Array.isArray(value)) throw invalidOption("shape", value, "an array of whole numbers");
   const shape = [];
   // One axis past the module's limit is enough for it to refuse, however long the array is.
-  for (let axis = 0; axis < Math.min(value.length, 65); axis++) {
+  for (let axis = 0; axis < Math.min(value.length, MAX_RANK + 1); axis++) {
     const length = value[axis];
     if (!Number.isSafeInteger(length) || length < 0)
       throw invalidOption(`shape[${axis}]`, length, "a whole number from 0 up");
@@ -55,7 +58,15 @@ export function optionalShape(value: unknown): number[] | undefined {
   return shape;
 }
 
-/** In the order that `src/bindings/arrays.rs` numbers them. */
+/** The index of the option's value among `choices`. */
+export function optionalChoice(name: string, value: unknown, choices: readonly string[]): number | undefined {
+  if (value === undefined) return undefined;
+  const index = choices.indexOf(value as string);
+  if (index < 0) throw invalidOption(name, value, `one of ${choices.join(", ")}`);
+  return index;
+}
+
+/** In the order that `src/bindings/numbers.rs` numbers them. */
 const ROUNDING_MODES: readonly Rounding[] = [
   "nearest-even",
   "nearest-away",
@@ -65,9 +76,17 @@ const ROUNDING_MODES: readonly Rounding[] = [
   "stochastic",
 ];
 
-export function optionalRounding(value: unknown): number | undefined {
-  if (value === undefined) return undefined;
-  const index = ROUNDING_MODES.indexOf(value as Rounding);
-  if (index < 0) throw invalidOption("rounding", value, `one of ${ROUNDING_MODES.join(", ")}`);
-  return index;
+/** How values become another type, as the module takes it. */
+export interface Conversion {
+  readonly rounding: number | undefined;
+  readonly seed: number;
+  readonly saturate: boolean | undefined;
+}
+
+export function checkConversion({ rounding, seed, saturate }: Unchecked<Conversion>): Conversion {
+  return {
+    rounding: optionalChoice("rounding", rounding, ROUNDING_MODES),
+    seed: optionalInteger("seed", seed) ?? (rounding === "stochastic" ? Math.random() * 2 ** 53 : 0),
+    saturate: optionalBoolean("saturate", saturate),
+  };
 }

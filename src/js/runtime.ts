@@ -1,6 +1,7 @@
-import { registerDTypes } from "./dtypes.js";
+import { dtypeNamed, registerDTypes } from "./dtypes.js";
 import { FewbitsError, messageOf } from "./errors.js";
-import instantiate, { connect } from "./wasm/fewbits.js";
+import type { DTypeFacts, DTypeName } from "./types.js";
+import instantiate, { connect, handleCount, tensorBytes } from "./wasm/fewbits.js";
 
 /** Where the wasm module comes from, if not from beside the package's scripts. */
 export type WasmSource = string | URL | ArrayBuffer | ArrayBufferView<ArrayBuffer> | WebAssembly.Module;
@@ -8,6 +9,10 @@ export type WasmSource = string | URL | ArrayBuffer | ArrayBufferView<ArrayBuffe
 export interface MemoryUsage {
   /** The size of wasm memory, which never shrinks. */
   wasmBytes: number;
+  /** The elements and parameter arrays that live tensors keep, each storage counted once. */
+  tensorBytes: number;
+  /** Live handles, views included. */
+  tensors: number;
 }
 
 let memory: WebAssembly.Memory | undefined;
@@ -34,5 +39,12 @@ export function wasmMemory(): WebAssembly.Memory {
 }
 
 export function memoryUsage(): MemoryUsage {
-  return { wasmBytes: memory?.buffer.byteLength ?? 0 };
+  if (memory === undefined) return { wasmBytes: 0, tensorBytes: 0, tensors: 0 };
+  return { wasmBytes: memory.buffer.byteLength, tensorBytes: tensorBytes(), tensors: handleCount() };
+}
+
+/** The size and range of a type. */
+export function dtypeInfo(dtype: DTypeName): DTypeFacts {
+  wasmMemory();
+  return dtypeNamed(dtype, "dtype").facts;
 }

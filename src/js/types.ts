@@ -58,7 +58,8 @@ type AliasOf<T> = { [A in keyof Aliases]: Aliases[A] extends T ? A : never }[key
 /** The spellings of the given types that input accepts: their names and those in safetensors files. */
 export type DTypeName<T extends DType = DType> = T | AliasOf<T> | Uppercase<T | AliasOf<T>>;
 
-type Canonical<Name extends string> =
+/** The name of the type with this spelling. */
+export type Canonical<Name extends string> =
   Lowercase<Name> extends keyof Aliases ? Aliases[Lowercase<Name>] : Lowercase<Name> & DType;
 
 /** The array that a new result of this type is. */
@@ -79,6 +80,22 @@ interface OtherOuts {
 export type OutOf<Name extends DTypeName> = Name extends unknown
   ? ArrayOfClass<ArrayOf<Name>[typeof Symbol.toStringTag] | OtherOuts[Canonical<Name> & keyof OtherOuts]>
   : never;
+
+/** What `dtypeInfo` tells of a type. */
+export interface DTypeFacts {
+  readonly name: DType;
+  /** For each element. */
+  readonly bits: number;
+  /** The elements that are stored as one unit. */
+  readonly blockSize: number;
+  /** The lowest and highest finite values; rounded for the 64-bit integers. */
+  readonly min: number;
+  readonly max: number;
+  readonly isFloat: boolean;
+  readonly isSigned: boolean;
+  readonly hasInfinity: boolean;
+  readonly hasNaN: boolean;
+}
 
 /** A typed array or, where `from` is given, raw bytes. */
 export type Input = ArrayBufferView | ArrayBufferLike;

@@ -8,11 +8,16 @@ pub fn bf16_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
     map(src, dst, |[a, b]| concat(zip16(ZERO, a), zip16(ZERO, b)));
 }
 
+/// Leaves the nearest bfloat16, ties to even, in the upper half of each lane that is not NaN.
+#[inline(always)]
+pub fn half_even(x: v128) -> v128 {
+    i32x4_add(i32x4_add(x, splat32(0x7fff)), v128_and(u32x4_shr(x, 16), splat32(1)))
+}
+
 /// To nearest even; overflows to infinity. With `RARE_TIES` the quick form rounds a tie up, and leaves
 /// it to the second pass. That pays for full significands, where one value in 65,536 is a tie.
 pub fn f32_to_bf16<const RARE_TIES: bool>(_: &Context, src: &[u8], dst: &mut [u8]) {
     let half_up = |x| i32x4_add(x, splat32(0x8000));
-    let half_even = |x| i32x4_add(i32x4_add(x, splat32(0x7fff)), v128_and(u32x4_shr(x, 16), splat32(1)));
     let upper_halves = |v: [v128; 4]| narrow_to_i16(vectors(|i| i32x4_shr(v[i], 16)));
     // A NaN, which rounding could turn into a number, survives in a sum.
     let sum = |v: [v128; 4]| f32x4_add(f32x4_add(v[0], v[1]), f32x4_add(v[2], v[3]));

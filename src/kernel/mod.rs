@@ -3,6 +3,7 @@
 #![allow(clippy::redundant_closure)]
 
 mod affine;
+mod arithmetic;
 mod bfloat;
 mod element;
 mod extremes;
@@ -15,9 +16,11 @@ mod pipeline;
 mod rounding;
 mod route;
 mod simd;
+pub mod strided;
 mod wide;
 
 pub use affine::MAX_WHOLE_ZERO_POINT;
+pub use arithmetic::{Arithmetic, Operands, Operator};
 pub use element::{Element, FloatFormat, IntFormat, Specials};
 pub use extremes::Extremes;
 pub use parameter_tile::{ParameterTile, STEP};

@@ -5,7 +5,15 @@ use super::pipeline::Context;
 use super::simd::*;
 
 pub fn unpack(context: &Context, src: &[u8], dst: &mut [u8]) {
-    let from = context.settings.from;
+    unpack_elements(context.settings.from, src, dst);
+}
+
+pub fn pack(context: &Context, src: &[u8], dst: &mut [u8]) {
+    pack_elements(context.settings.to.bits(), src, dst);
+}
+
+/// Extends the sign of signed integers.
+pub fn unpack_elements(from: Element, src: &[u8], dst: &mut [u8]) {
     let sign = match from {
         Element::Int(IntFormat { bits, signed: true }) => splat8(1 << (bits - 1)),
         _ => ZERO,
@@ -29,8 +37,8 @@ pub fn unpack(context: &Context, src: &[u8], dst: &mut [u8]) {
 }
 
 /// Keeps the low bits of each byte.
-pub fn pack(context: &Context, src: &[u8], dst: &mut [u8]) {
-    match context.settings.to.bits() {
+pub fn pack_elements(bits: u8, src: &[u8], dst: &mut [u8]) {
+    match bits {
         2 => map(src, dst, |[a, b, c, d]| [join::<4>(join::<2>(a, b), join::<2>(c, d))]),
         4 => map(src, dst, |[a, b]| [join::<4>(a, b)]),
         _ => map(src, dst, |v: [v128; 4]| {

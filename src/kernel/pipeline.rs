@@ -97,7 +97,7 @@ impl Pipeline {
         (first, count): (u64, usize),
         src: &[u8],
         dst: &mut [u8],
-        mut fill_parameters: impl FnMut(u64, usize, &mut ParameterTile),
+        fill_parameters: &mut dyn FnMut(u64, usize, &mut ParameterTile),
     ) -> Result<(), Rejected> {
         for start in (0..count).step_by(TILE) {
             let (first, count) = (first + start as u64, TILE.min(count - start));
@@ -108,7 +108,7 @@ impl Pipeline {
         Ok(())
     }
 
-    fn run_tile(
+    pub(super) fn run_tile(
         &self,
         scratch: &mut Scratch,
         first: u64,

@@ -53,8 +53,9 @@ impl Pipeline {
 
     /// `to` is a float type. `whole_zero_points` promises whole numbers up to [`affine::MAX_WHOLE_ZERO_POINT`] in size.
     #[inline]
-    pub fn dequantize(from: Element, to: Element, whole_zero_points: bool) -> Self {
-        let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, None);
+    pub fn dequantize(from: Element, to: Element, whole_zero_points: bool, conversion: Conversion) -> Self {
+        let rounding = conversion.rounding.unwrap_or(Rounding::NearestEven);
+        let mut pipeline = Pipeline::start(from, to, rounding, conversion.saturate);
         pipeline.unpack();
         if whole_zero_points && matches!(from, Element::Int(IntFormat { bits: ..=16, .. })) {
             pipeline.then(affine::dequantize_small, 32);

@@ -14,7 +14,7 @@
 
 use std::ops::Range;
 
-use super::element_count;
+use super::{element_count, resolve_axis};
 use crate::error::{Result, fail};
 
 #[derive(Clone, Copy, Debug)]
@@ -49,20 +49,32 @@ impl Grouping {
 
     /// A negative `axis` counts from the end.
     pub fn along_axis(shape: &[u64], axis: i64, block_size: Option<u64>) -> Result<Self> {
-        let (elements, rank) = (element_count(shape)?, shape.len() as i64);
-        if !(-rank..rank).contains(&axis) {
+        Ok(Self::on_axis(shape, Self::check(shape, axis, block_size)?, block_size))
+    }
+
+    /// Gives the index of the axis.
+    pub fn check(shape: &[u64], axis: i64, block_size: Option<u64>) -> Result<usize> {
+        element_count(shape)?;
+        let Ok(index) = resolve_axis(axis, shape.len()) else {
             fail!(InvalidOption, "axis {axis} is outside shape {shape:?}");
+        };
+        if block_size == Some(0) {
+            fail!(InvalidOption, "blockSize is 0; it must be at least 1");
         }
-        let axis = axis.rem_euclid(rank) as usize;
+        Ok(index)
+    }
+
+    /// For arguments that [`Self::check`] accepts.
+    pub fn on_axis(shape: &[u64], axis: usize, block_size: Option<u64>) -> Self {
         let (outer, length): (u64, _) = (shape[..axis].iter().product(), shape[axis]);
         let inner = shape[axis + 1..].iter().product();
-        Ok(match block_size {
-            Some(0) => fail!(InvalidOption, "blockSize is 0; it must be at least 1"),
+        let elements = outer * length * inner;
+        match block_size {
             Some(1) => Self::with(elements, elements, 1, 1, 1),
             Some(block) => Self::with(elements, inner, block, length, outer * length.div_ceil(block)),
             None if inner == 1 => Self::with(elements, length, outer, outer, 1),
             None => Self::with(elements, 1, inner, inner, length),
-        })
+        }
     }
 
     fn with(elements: u64, width: u64, group_lines: u64, span_lines: u64, groups: u64) -> Self {
@@ -77,6 +89,19 @@ impl Grouping {
 
     pub fn parameter_count(&self) -> u64 {
         self.groups * self.width
+    }
+
+    /// The count of parameters that calibration is to make. Only in an empty tensor can it exceed the elements.
+    pub fn calibrated_count(&self) -> Result<u64> {
+        const LIMIT: u64 = 1 << 24;
+        let count = self.parameter_count();
+        if self.elements == 0 && count > LIMIT {
+            fail!(
+                LimitExceeded,
+                "the input is empty, but its shape asks for {count} scales; the limit is {LIMIT}"
+            );
+        }
+        Ok(count)
     }
 
     pub fn is_by_column(&self) -> bool {

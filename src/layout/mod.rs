@@ -2,8 +2,18 @@
 //! wasm memory may be longer than `usize` can count.
 
 mod grouping;
+mod overlap;
+mod reshape;
+mod slicing;
+mod view;
+mod walk;
 
 pub use grouping::{Batch, Grouping, Run, Runs};
+pub use overlap::greatest_common_divisor;
+pub use reshape::resolve_shape;
+pub use slicing::{Pick, Range, Slice, resolve_axis};
+pub use view::{Axis, Layout, broadcast_shape};
+pub use walk::Pairing;
 
 use crate::error::{Result, fail};
 

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
+use super::arrays::{Source, Which};
 use super::parameters::{Parameter, SLAB};
-use super::window::{Arrays, Which, Window, Workspace};
-use super::{Types, symmetric_zero_point};
+use super::window::{Window, Workspace};
+use super::{Types, check_quantizer_target, symmetric_zero_point};
 use crate::dtype::DType;
 use crate::error::{Result, fail};
 use crate::kernel::{Extremes, Pipeline};
@@ -13,14 +14,17 @@ use crate::layout::{Batch, Grouping, Run};
 pub(super) type Ranges = Extremes<{ SLAB + 4 }>;
 
 impl Workspace {
-    /// Fills both parameter arrays, and gives the zero point to quantize with.
-    pub(super) fn calibrate(
+    /// Gives the parameters to `record`, a stretch at a time with its first index, and then the
+    /// zero point to quantize with.
+    pub fn calibrate(
         &mut self,
-        arrays: &mut impl Arrays,
+        source: &dyn Source,
         (from, to): Types,
         grouping: &Grouping,
         symmetric: Option<bool>,
+        record: &mut dyn FnMut(Which, u64, &[f32]),
     ) -> Result<Parameter> {
+        check_quantizer_target(to)?;
         let is_float = to.element.is_float();
         let symmetric = symmetric.unwrap_or(is_float || to.element.as_int().signed);
         if is_float && !symmetric {
@@ -34,10 +38,10 @@ impl Workspace {
             let count = (batch.parameters.end - first) as usize;
             self.ranges.reset(count);
             for elements in pieces(&batch, &decoder) {
-                self.measure(arrays, &decoder, grouping, elements, first);
+                self.measure(source, &decoder, grouping, elements, first);
             }
             if !self.ranges.are_finite(count) {
-                return self.refuse_non_finite(arrays, &decoder, &batch);
+                return self.refuse_non_finite(source, &decoder, &batch);
             }
             let (scales, zeros) = (&mut self.parameters.scale[..count], &mut self.parameters.zero[..count]);
             let outputs = scales.iter_mut().zip(zeros.iter_mut()).zip(self.ranges.ranges());
@@ -46,8 +50,8 @@ impl Workspace {
             } else {
                 outputs.for_each(|((scale, zero), range)| (*scale, *zero) = codes.asymmetric(range));
             }
-            arrays.write_parameters(Which::Scale, first, scales);
-            arrays.write_parameters(Which::ZeroPoint, first, zeros);
+            record(Which::Scale, first, scales);
+            record(Which::ZeroPoint, first, zeros);
             first = batch.parameters.end;
         }
         Ok(if symmetric { Parameter::Uniform(codes.middle) } else { Parameter::Array(first) })
@@ -55,36 +59,38 @@ impl Workspace {
 
     fn measure(
         &mut self,
-        arrays: &mut impl Arrays,
+        source: &dyn Source,
         decoder: &Pipeline,
         grouping: &Grouping,
         elements: Range<u64>,
         first_parameter: u64,
     ) {
-        let mut values = self.window.decode(arrays, decoder, elements.clone());
-        for Run { length, parameter } in
-            grouping.runs(elements.start, (elements.end - elements.start) as usize)
-        {
-            let group = (parameter - first_parameter) as usize;
-            if grouping.is_by_column() {
-                self.ranges.add_to_each(group, values, length);
-            } else {
-                self.ranges.add_to_one(group, values, length);
+        let runs = grouping.runs(elements.start, (elements.end - elements.start) as usize);
+        self.window.decode(source, decoder, elements, |mut values| {
+            for Run { length, parameter } in runs {
+                let group = (parameter - first_parameter) as usize;
+                if grouping.is_by_column() {
+                    self.ranges.add_to_each(group, values, length);
+                } else {
+                    self.ranges.add_to_one(group, values, length);
+                }
+                values = &values[4 * length..];
             }
-            values = &values[4 * length..];
-        }
+        });
     }
 
     #[cold]
     fn refuse_non_finite(
         &mut self,
-        arrays: &mut impl Arrays,
+        source: &dyn Source,
         decoder: &Pipeline,
         batch: &Batch,
     ) -> Result<Parameter> {
         let found = pieces(batch, decoder).find_map(|elements| {
-            let values = self.window.decode(arrays, decoder, elements.clone()).as_chunks().0;
-            elements.zip(values.iter().map(|&bytes| f32::from_le_bytes(bytes))).find(|(_, x)| !x.is_finite())
+            self.window.decode(source, decoder, elements.clone(), |bytes| {
+                let values = bytes.as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes));
+                elements.zip(values).find(|(_, x)| !x.is_finite())
+            })
         });
         match found {
             Some((index, value)) => {

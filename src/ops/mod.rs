@@ -1,17 +1,18 @@
-//! `convert`, `dequantize` and `quantize` over arrays that live outside wasm memory.
+//! `convert`, `dequantize`, `quantize` and arithmetic over whole arrays, wherever they are.
 //! Data and parameters pass through fixed buffers, so memory use does not depend on their size.
 
+mod arrays;
 mod calibration;
 mod parameters;
 mod window;
 
+pub use arrays::{Arrays, Parameters, Source, Span, Target, Which};
 pub use parameters::{Affine, Parameter};
-pub use window::{Arrays, Which, Workspace};
+pub use window::Workspace;
 
 use crate::dtype::DType;
 use crate::error::{Code, Error, Result, fail};
 use crate::kernel::{Conversion, Element, Pipeline, Rejected};
-use crate::layout::Grouping;
 
 /// The source's type and the target's.
 pub type Types = (&'static DType, &'static DType);
@@ -22,64 +23,78 @@ impl Workspace {
     #[inline]
     pub fn convert(
         &mut self,
-        arrays: &mut impl Arrays,
+        (source, target): (&dyn Source, &dyn Target),
         (from, to): Types,
         (first, count): (u64, u64),
         conversion: Conversion,
     ) -> Result<()> {
         let pipeline = Pipeline::convert(from.element, to.element, conversion);
-        self.window.pass(arrays, &pipeline, (first, count), |_, _, _, _| {}).map_err(|Rejected(index)| {
-            let value = self.window.value_at(arrays, from, index - first);
-            refusal(index, value, to)
-        })
+        self.window.pass((source, target), &pipeline, (first, count), &mut |_, _, _| {}).map_err(
+            |Rejected(index)| {
+                let value = self.window.value_at(source, from, index - first);
+                refusal(index, value, to)
+            },
+        )
     }
 
-    pub fn dequantize(&mut self, arrays: &mut impl Arrays, (from, to): Types, affine: Affine) -> Result<()> {
-        check_code_type(from)?;
-        if ![Element::F32, Element::F16, Element::BF16, Element::F64].contains(&to.element) {
-            fail!(UnsupportedDtype, "dequantize gives float32, float16, bfloat16 or float64, not {to}");
-        }
-        let count = affine.grouping.element_count();
-        if from.element.is_float() && affine.is_identity() {
-            return self.convert(arrays, (from, to), (0, count), Conversion::default());
-        }
-        let whole_zero_points = self.parameters.check_for_dequantize(arrays, &affine)?;
-        self.apply(arrays, &Pipeline::dequantize(from.element, to.element, whole_zero_points), &affine)
+    /// Copies `count` elements of `bits` bits each.
+    pub fn copy(&mut self, source: &dyn Source, target: &dyn Target, count: u64, bits: u8) {
+        self.window.copy(source, target, count, bits);
     }
 
-    pub fn quantize(
+    /// `conversion` says how the float32 results become the target's type.
+    pub fn dequantize(
         &mut self,
-        arrays: &mut impl Arrays,
+        arrays: Arrays,
         (from, to): Types,
         affine: Affine,
-        saturate: bool,
+        conversion: Conversion,
     ) -> Result<()> {
-        check_quantizer_target(to)?;
-        self.parameters.check_for_quantize(arrays, &affine, to)?;
-        self.apply(arrays, &Pipeline::quantize(from.element, to.element, saturate, false), &affine)
+        check_code_type(from)?;
+        check_dequantized_type(to)?;
+        let count = affine.grouping.element_count();
+        if from.element.is_float() && affine.is_identity() {
+            return self.convert((arrays.source, arrays.target), (from, to), (0, count), conversion);
+        }
+        let whole_zero_points = self.parameters.check_for_dequantize(arrays.parameters, &affine)?;
+        self.apply(
+            arrays,
+            &Pipeline::dequantize(from.element, to.element, whole_zero_points, conversion),
+            &affine,
+        )
     }
 
-    /// Writes parameters found from the data to the parameter arrays, then quantizes with them.
-    pub fn calibrate_and_quantize(
+    /// Refuses what [`Self::dequantize`] would.
+    pub fn check_quantization(
         &mut self,
-        arrays: &mut impl Arrays,
-        (from, to): Types,
-        grouping: Grouping,
-        symmetric: Option<bool>,
-        saturate: bool,
+        parameters: &dyn Parameters,
+        codes: &DType,
+        affine: &Affine,
     ) -> Result<()> {
-        check_quantizer_target(to)?;
-        let zero = self.calibrate(arrays, (from, to), &grouping, symmetric)?;
-        let affine = Affine { grouping, scale: Parameter::Array(grouping.parameter_count()), zero };
-        self.apply(arrays, &Pipeline::quantize(from.element, to.element, saturate, true), &affine)
+        check_code_type(codes)?;
+        self.parameters.check_for_dequantize(parameters, affine).map(drop)
     }
 
-    fn apply(&mut self, arrays: &mut impl Arrays, pipeline: &Pipeline, affine: &Affine) -> Result<()> {
+    /// Parameters that are `calibrated` from this data need no check, and nor does the data.
+    pub fn quantize(
+        &mut self,
+        arrays: Arrays,
+        (from, to): Types,
+        affine: Affine,
+        (saturate, calibrated): (bool, bool),
+    ) -> Result<()> {
+        check_quantizer_target(to)?;
+        if !calibrated {
+            self.parameters.check_for_quantize(arrays.parameters, &affine, to)?;
+        }
+        self.apply(arrays, &Pipeline::quantize(from.element, to.element, saturate, calibrated), &affine)
+    }
+
+    fn apply(&mut self, arrays: Arrays, pipeline: &Pipeline, affine: &Affine) -> Result<()> {
         let mut filler = self.parameters.filler(affine);
         let range = (0, affine.grouping.element_count());
-        match self.window.pass(arrays, pipeline, range, |arrays, first, count, tile| {
-            filler.fill(arrays, first, count, tile)
-        }) {
+        let mut fill = |first, count, tile: &mut _| filler.fill(arrays.parameters, first, count, tile);
+        match self.window.pass((arrays.source, arrays.target), pipeline, range, &mut fill) {
             Err(Rejected(index)) => fail!(InvalidValue, "element {index} is NaN, which cannot be quantized"),
             Ok(()) => Ok(()),
         }
@@ -110,6 +125,13 @@ fn refusal(index: u64, value: f64, to: &DType) -> Error {
              choose a wider dtype, or set saturate to clamp it"
         ),
     )
+}
+
+pub fn check_dequantized_type(to: &DType) -> Result<()> {
+    if ![Element::F32, Element::F16, Element::BF16, Element::F64].contains(&to.element) {
+        fail!(UnsupportedDtype, "dequantize gives float32, float16, bfloat16 or float64, not {to}");
+    }
+    Ok(())
 }
 
 fn check_code_type(dtype: &DType) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use std::fmt::Arguments;
 
-use super::window::{Arrays, Which};
+use super::arrays::{Parameters, Which};
 use crate::dtype::DType;
 use crate::error::{Result, fail};
 use crate::kernel::{MAX_WHOLE_ZERO_POINT, ParameterTile, STEP, TILE};
@@ -11,7 +11,7 @@ use crate::layout::{Grouping, Run};
 #[derive(Clone, Copy, Debug)]
 pub enum Parameter {
     Uniform(f32),
-    /// The length of an array that [`Arrays::read_parameters`] reads.
+    /// The length of an array that [`Parameters::read`] reads.
     Array(u64),
 }
 
@@ -69,19 +69,14 @@ impl ParameterCache {
     pub const EMPTY: Self = ParameterCache { scale: [0.0; SLAB + 4], zero: [0.0; SLAB + 4] };
 
     /// Tells whether all the zero points are small whole numbers.
-    pub fn check_for_dequantize(&mut self, arrays: &mut impl Arrays, affine: &Affine) -> Result<bool> {
+    pub fn check_for_dequantize(&mut self, arrays: &dyn Parameters, affine: &Affine) -> Result<bool> {
         let range = (-MAX_WHOLE_ZERO_POINT, MAX_WHOLE_ZERO_POINT);
         let finite = |which| Rule { which, range, forbidden: NOT_FINITE, needed: format_args!("finite") };
         self.check(arrays, affine, finite(Which::Scale))?;
         Ok(self.check(arrays, affine, finite(Which::ZeroPoint))? & (NOT_WHOLE | OUT_OF_RANGE) == 0)
     }
 
-    pub fn check_for_quantize(
-        &mut self,
-        arrays: &mut impl Arrays,
-        affine: &Affine,
-        to: &DType,
-    ) -> Result<()> {
+    pub fn check_for_quantize(&mut self, arrays: &dyn Parameters, affine: &Affine, to: &DType) -> Result<()> {
         let (low, high) = if to.element.is_float() { (0.0, 0.0) } else { to.element.range() };
         let range = (low as f32, high as f32);
         let needed = format_args!("finite and not zero");
@@ -97,7 +92,7 @@ impl ParameterCache {
     }
 
     /// Gives the flaws that were found and allowed.
-    fn check(&mut self, arrays: &mut impl Arrays, affine: &Affine, rule: Rule) -> Result<u32> {
+    fn check(&mut self, arrays: &dyn Parameters, affine: &Affine, rule: Rule) -> Result<u32> {
         let Rule { which, range, forbidden, needed } = rule;
         let (name, parameter) =
             if which == Which::Scale { ("scale", affine.scale) } else { ("zeroPoint", affine.zero) };
@@ -118,7 +113,7 @@ impl ParameterCache {
         let mut found = 0;
         for start in (0..length).step_by(SLAB) {
             let values = &mut self.scale[..(length - start).min(SLAB as u64) as usize];
-            arrays.read_parameters(which, start, values);
+            arrays.read(which, start, values);
             found = values.iter().fold(found, |found, &value| found | flaws(value, range));
             if found & forbidden != 0
                 && let Some((index, value)) =
@@ -146,7 +141,7 @@ pub(super) struct Filler<'a> {
 
 impl Filler<'_> {
     #[inline]
-    pub fn fill(&mut self, arrays: &mut impl Arrays, first: u64, count: usize, tile: &mut ParameterTile) {
+    pub fn fill(&mut self, arrays: &dyn Parameters, first: u64, count: usize, tile: &mut ParameterTile) {
         let grouping = &self.affine.grouping;
         if self.affine.is_uniform() || grouping.parameter_count() == 1 {
             // The first tile's one entry serves all the later tiles too.
@@ -181,7 +176,7 @@ impl Filler<'_> {
     #[inline(always)]
     fn copy(
         &mut self,
-        arrays: &mut impl Arrays,
+        arrays: &dyn Parameters,
         parameter: u64,
         tile: &mut ParameterTile,
         at: usize,
@@ -193,7 +188,7 @@ impl Filler<'_> {
 
     /// Where the cache has `count` parameters from `parameter` on.
     #[inline(always)]
-    fn locate(&mut self, arrays: &mut impl Arrays, parameter: u64, count: usize) -> usize {
+    fn locate(&mut self, arrays: &dyn Parameters, parameter: u64, count: usize) -> usize {
         if parameter < self.start || parameter + count as u64 > self.end {
             let available = self.affine.grouping.parameter_count() - parameter;
             self.load(arrays, parameter, available.min(SLAB as u64) as usize);
@@ -202,14 +197,14 @@ impl Filler<'_> {
     }
 
     #[inline(never)]
-    fn load(&mut self, arrays: &mut impl Arrays, start: u64, count: usize) {
+    fn load(&mut self, arrays: &dyn Parameters, start: u64, count: usize) {
         for (which, parameter, values) in [
             (Which::Scale, self.affine.scale, &mut self.cache.scale),
             (Which::ZeroPoint, self.affine.zero, &mut self.cache.zero),
         ] {
             match parameter {
                 Parameter::Uniform(value) => values[..count].fill(value),
-                Parameter::Array(_) => arrays.read_parameters(which, start, &mut values[..count]),
+                Parameter::Array(_) => arrays.read(which, start, &mut values[..count]),
             }
         }
         (self.start, self.end) = (start, start + count as u64);

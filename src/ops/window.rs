@@ -1,33 +1,22 @@
-//! The fixed buffers through which outside arrays pass.
+//! The fixed buffers through which elements pass when kernels cannot reach them where they lie.
 
 use std::ops::Range;
 
 use super::Types;
+use super::arrays::{Source, Span, Target};
 use super::calibration::Ranges;
 use super::parameters::ParameterCache;
 use crate::dtype::DType;
-use crate::kernel::{Conversion, Element, PADDING, ParameterTile, Pipeline, Rejected, Scratch, TILE};
-
-/// The arrays of one call. The caller has checked their lengths, so no method can fail.
-pub trait Arrays {
-    fn read_source(&mut self, byte_offset: u64, into: &mut [u8]);
-    fn write_target(&mut self, byte_offset: u64, bytes: &[u8]);
-    fn copy_source_to_target(&mut self);
-    fn read_parameters(&mut self, which: Which, index: u64, into: &mut [f32]);
-    fn write_parameters(&mut self, which: Which, index: u64, values: &[f32]);
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Which {
-    Scale,
-    ZeroPoint,
-}
+use crate::kernel::{
+    Arithmetic, Conversion, Element, Operands, PADDING, ParameterTile, Pipeline, Rejected, Scratch, TILE,
+};
 
 /// Everything that the operations need besides their arrays.
 pub struct Workspace {
     pub(super) window: Window,
     pub(super) parameters: ParameterCache,
     pub(super) ranges: Ranges,
+    operands: Operands,
 }
 
 impl Workspace {
@@ -35,11 +24,41 @@ impl Workspace {
         window: Window { input: [0; CAPACITY], output: [0; CAPACITY], scratch: Scratch::EMPTY },
         parameters: ParameterCache::EMPTY,
         ranges: Ranges::EMPTY,
+        operands: Operands::EMPTY,
     };
 
     /// The elements of a pair of types that pass through the window at a time.
     pub fn step((from, to): Types) -> usize {
         step(from.element, to.element)
+    }
+
+    /// Runs `arithmetic` over up to three sources of `count` elements. Each step is read whole
+    /// before it is written, so the target may be one of the sources.
+    pub fn combine(
+        &mut self,
+        arithmetic: &Arithmetic,
+        sources: &[&dyn Source],
+        target: &dyn Target,
+        count: u64,
+    ) {
+        const PART: usize = STEP_BYTES / 2;
+        let Window { input, output, scratch } = &mut self.window;
+        let ((a, b), (c, output)) = (input.split_at_mut(PART), output.split_at_mut(PART));
+        let bits = arithmetic.bits();
+        for span in spans(count, PART / bits.max(8) as usize * 8, bits) {
+            let lent: [_; 3] = std::array::from_fn(|i| sources.get(i).and_then(|source| source.lend(span)));
+            let mut inputs: [&[u8]; 3] = [&[]; 3];
+            for (i, (source, buffer)) in sources.iter().zip([&mut *a, b, c]).enumerate() {
+                inputs[i] = lent[i].as_deref().unwrap_or_else(|| read(*source, span, buffer));
+            }
+            let mut direct = target.lend_mut(span);
+            let results = direct.as_deref_mut().unwrap_or(output);
+            arithmetic.run((scratch, &mut self.operands), (span.first, span.count), inputs, results);
+            drop(lent);
+            if direct.is_none() {
+                write(target, span, output);
+            }
+        }
     }
 }
 
@@ -61,31 +80,56 @@ pub(super) struct Window {
 impl Window {
     /// Runs the source, whose first element has the tensor index `first`, into the target.
     #[inline]
-    pub fn pass<A: Arrays>(
+    pub fn pass(
         &mut self,
-        arrays: &mut A,
+        (source, target): (&dyn Source, &dyn Target),
         pipeline: &Pipeline,
         (first, count): (u64, u64),
-        mut fill_parameters: impl FnMut(&mut A, u64, usize, &mut ParameterTile),
+        fill_parameters: &mut dyn FnMut(u64, usize, &mut ParameterTile),
     ) -> Result<(), Rejected> {
-        let bits = pipeline.to().bits() as usize;
-        if pipeline.is_copy() && (count * bits as u64).is_multiple_of(8) {
-            arrays.copy_source_to_target();
+        let bits = pipeline.to().bits();
+        if pipeline.is_copy() {
+            self.copy(source, target, count, bits);
             return Ok(());
         }
-        let step = step(pipeline.from(), pipeline.to());
-        let mut start = 0;
-        while start < count {
-            let length = (count - start).min(step as u64) as usize;
-            self.read(arrays, pipeline.from(), start, length);
-            let fill = |first, count, tile: &mut _| fill_parameters(arrays, first, count, tile);
-            pipeline.run(&mut self.scratch, (first + start, length), &self.input, &mut self.output, fill)?;
-            let (whole_bytes, extra_bits) = (length * bits / 8, length * bits % 8);
-            self.output[whole_bytes] &= (1 << extra_bits) - 1;
-            arrays.write_target(start / 8 * bits as u64, &self.output[..(length * bits).div_ceil(8)]);
-            start += length as u64;
+        for span in spans(count, step(pipeline.from(), pipeline.to()), pipeline.from().bits()) {
+            let lent = source.lend(span);
+            let input = lent.as_deref().unwrap_or_else(|| read(source, span, &mut self.input));
+            let mut direct = target.lend_mut(Span { bits, ..span });
+            let output = direct.as_deref_mut().unwrap_or(&mut self.output);
+            pipeline.run(
+                &mut self.scratch,
+                (first + span.first, span.count),
+                input,
+                output,
+                fill_parameters,
+            )?;
+            drop(lent);
+            if direct.is_none() {
+                write(target, Span { bits, ..span }, &mut self.output);
+            }
         }
         Ok(())
+    }
+
+    pub fn copy(&mut self, source: &dyn Source, target: &dyn Target, count: u64, bits: u8) {
+        let fills_bytes = (count * bits as u64).is_multiple_of(8);
+        if fills_bytes && target.take_source() {
+            return;
+        }
+        for span in spans(count, STEP_BYTES / bits as usize * 8, bits) {
+            let length = span.byte_length();
+            if let Some(mut direct) = target.lend_mut(span) {
+                source.read(span, &mut direct[..length]);
+            } else if let Some(lent) =
+                source.lend(span).filter(|_| (span.count * bits as usize).is_multiple_of(8))
+            {
+                target.write(span, &lent[..length]);
+            } else {
+                read(source, span, &mut self.input);
+                write(target, span, &mut self.input);
+            }
+        }
     }
 
     /// The most elements that [`Self::decode`] takes.
@@ -94,35 +138,53 @@ impl Window {
     }
 
     /// Runs some elements of the source through a pipeline that has no guard and gives a type of
-    /// whole bytes. At least 64 spare bytes follow the result.
-    pub fn decode(&mut self, arrays: &mut impl Arrays, pipeline: &Pipeline, elements: Range<u64>) -> &[u8] {
-        // Every eighth element starts at a byte.
+    /// whole bytes. What `consume` gets has at least 16 spare bytes after the results.
+    #[inline]
+    pub fn decode<T>(
+        &mut self,
+        source: &dyn Source,
+        pipeline: &Pipeline,
+        elements: Range<u64>,
+        consume: impl FnOnce(&[u8]) -> T,
+    ) -> T {
         let skipped = (elements.start % 8) as usize;
-        let (start, length) =
+        let (first, count) =
             (elements.start - skipped as u64, skipped + (elements.end - elements.start) as usize);
-        self.read(arrays, pipeline.from(), start, length);
-        let values = if pipeline.is_copy() {
-            &self.input
-        } else {
+        let span = Span { first, count, bits: pipeline.from().bits() };
+        let lent = source.lend(span).filter(|bytes| bytes.len() >= span.byte_length() + 16);
+        let mut values = lent.as_deref().unwrap_or_else(|| read(source, span, &mut self.input));
+        if !pipeline.is_copy() {
             let result =
-                pipeline.run(&mut self.scratch, (start, length), &self.input, &mut self.output, |_, _, _| {});
+                pipeline.run(&mut self.scratch, (first, count), values, &mut self.output, &mut |_, _, _| {});
             debug_assert_eq!(result, Ok(()));
-            &self.output
-        };
-        &values[skipped * pipeline.to().bits() as usize / 8..]
+            values = &self.output;
+        }
+        consume(&values[skipped * pipeline.to().bits() as usize / 8..])
     }
 
     /// One element of the source, for an error message.
     #[cold]
-    pub fn value_at(&mut self, arrays: &mut impl Arrays, from: &DType, index: u64) -> f64 {
+    pub fn value_at(&mut self, source: &dyn Source, from: &DType, index: u64) -> f64 {
         let pipeline = Pipeline::convert(from.element, Element::F64, Conversion::default());
-        f64::from_le_bytes(self.decode(arrays, &pipeline, index..index + 1).as_chunks().0[0])
+        self.decode(source, &pipeline, index..index + 1, |bytes| f64::from_le_bytes(bytes.as_chunks().0[0]))
     }
+}
 
-    #[inline]
-    fn read(&mut self, arrays: &mut impl Arrays, element: Element, start: u64, length: usize) {
-        let bits = element.bits() as usize;
-        debug_assert!(length.next_multiple_of(PADDING) * bits / 8 <= STEP_BYTES);
-        arrays.read_source(start / 8 * bits as u64, &mut self.input[..(length * bits).div_ceil(8)]);
-    }
+fn spans(count: u64, step: usize, bits: u8) -> impl Iterator<Item = Span> {
+    let span = move |first| Span { first, count: (count - first).min(step as u64) as usize, bits };
+    (0..count).step_by(step).map(span)
+}
+
+#[inline]
+fn read<'a>(source: &dyn Source, span: Span, buffer: &'a mut [u8]) -> &'a [u8] {
+    source.read(span, &mut buffer[..span.byte_length()]);
+    buffer
+}
+
+/// Clears the spare bits of the last byte.
+#[inline]
+fn write(target: &dyn Target, span: Span, buffer: &mut [u8]) {
+    let bits = span.count * span.bits as usize;
+    buffer[bits / 8] &= (1 << (bits % 8)) - 1;
+    target.write(span, &buffer[..span.byte_length()]);
 }

@@ -2,6 +2,7 @@
 
 use fewbits::dtype::{DTYPES, DType};
 use fewbits::error::Code;
+use fewbits::kernel::Conversion;
 use fewbits::layout::Grouping;
 use fewbits::ops::{Affine, Parameter, Types, Workspace};
 
@@ -97,7 +98,7 @@ fn check_dequantize(
     if let (Parameter::Array(_), Some(last), 0) = (affine.zero, memory.zero.last_mut(), random.below(3)) {
         *last = 0.3;
     }
-    workspace.dequantize(&mut memory, types, affine).unwrap();
+    memory.with_arrays(|arrays| workspace.dequantize(arrays, types, affine, Conversion::default())).unwrap();
     let expected = codes.iter().enumerate().map(|(index, &code)| {
         let parameter = layout.parameter_of(index);
         oracle::dequantize(code, from, to, memory.scale[parameter], memory.zero[parameter])
@@ -135,7 +136,7 @@ fn check_quantize(
     let mut memory = Memory::new(codes, from.bits(), to.bits());
     let affine = parameters(&mut memory, layout, if to.is_float() { (0, 0) } else { to.int_range() }, random);
     let saturate = random.below(2) == 0;
-    workspace.quantize(&mut memory, types, affine, saturate).unwrap();
+    memory.with_arrays(|arrays| workspace.quantize(arrays, types, affine, (saturate, false))).unwrap();
     assert_quantized(&memory, codes, types, layout, saturate);
 }
 
@@ -150,7 +151,7 @@ fn check_calibration(
     let mut memory = Memory::new(codes, from.bits(), to.bits());
     (memory.scale, memory.zero) =
         (vec![f32::NAN; layout.parameter_count()], vec![f32::NAN; layout.parameter_count()]);
-    workspace.calibrate_and_quantize(&mut memory, types, grouping(layout), Some(symmetric), true).unwrap();
+    memory.calibrate_and_quantize(workspace, types, grouping(layout), Some(symmetric)).unwrap();
     let values: Vec<f32> = codes.iter().map(|&code| oracle::to_f32(code, from)).collect();
     let (scale, zero) = oracle::calibrate(&values, layout, to, symmetric);
     assert!(
@@ -273,7 +274,7 @@ fn calibration_names_a_value_that_is_not_finite_and_writes_nothing() {
             (vec![0.0; layout.parameter_count()], vec![0.0; layout.parameter_count()]);
         let types = (dtype("float32"), dtype("int8"));
         let error =
-            workspace.calibrate_and_quantize(&mut memory, types, grouping(&layout), None, true).unwrap_err();
+            memory.calibrate_and_quantize(&mut workspace, types, grouping(&layout), None).unwrap_err();
         assert_eq!(error.code, Code::InvalidValue);
         assert!(error.message.starts_with(&format!("element {index} is")), "{layout:?}: {}", error.message);
         assert!(memory.target.iter().all(|&byte| byte == UNWRITTEN));

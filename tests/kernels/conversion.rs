@@ -23,7 +23,7 @@ fn run(
     first: u64,
 ) -> Result<Memory> {
     let mut memory = Memory::new(codes, types.0.bits().into(), types.1.bits().into());
-    workspace.convert(&mut memory, types, (first, codes.len() as u64), conversion).map(|()| memory)
+    memory.convert(workspace, types, (first, codes.len() as u64), conversion).map(|()| memory)
 }
 
 fn check(workspace: &mut Workspace, codes: &[u64], types: Types, conversion: Conversion, first: u64) {

@@ -10,6 +10,7 @@ mod conversion;
 mod inputs;
 mod references;
 mod safetensors;
+mod strided;
 
 // The driver gives up on a page whose main thread is busy for 30 seconds.
 #[cfg(target_arch = "wasm32")]

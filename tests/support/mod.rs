@@ -1,6 +1,11 @@
 //! Arrays in ordinary memory, packing, and seeded random numbers.
 
-use fewbits::ops::{Arrays, Which, Workspace};
+use std::cell::RefCell;
+
+use fewbits::error::Result;
+use fewbits::kernel::Conversion;
+use fewbits::layout::Grouping;
+use fewbits::ops::{Affine, Arrays, Parameter, Parameters, Source, Span, Target, Types, Which, Workspace};
 
 #[cfg(not(target_arch = "wasm32"))]
 pub use std::prelude::v1::test;
@@ -24,31 +29,58 @@ impl Memory {
         Memory { source: pack(codes, from_bits), target, ..Memory::default() }
     }
 
-    fn parameters(&mut self, which: Which, index: u64, count: usize) -> &mut [f32] {
-        let values = if which == Which::Scale { &mut self.scale } else { &mut self.zero };
-        &mut values[index as usize..][..count]
+    pub fn with_arrays<T>(&mut self, operation: impl FnOnce(Arrays) -> T) -> T {
+        let target = Bytes(RefCell::new(std::mem::take(&mut self.target)));
+        let result = operation(Arrays { source: self, target: &target, parameters: self });
+        self.target = target.0.into_inner();
+        result
+    }
+
+    pub fn convert(
+        &mut self,
+        workspace: &mut Workspace,
+        types: Types,
+        range: (u64, u64),
+        conversion: Conversion,
+    ) -> Result<()> {
+        self.with_arrays(|arrays| workspace.convert((arrays.source, arrays.target), types, range, conversion))
+    }
+
+    pub fn calibrate_and_quantize(
+        &mut self,
+        workspace: &mut Workspace,
+        types: Types,
+        grouping: Grouping,
+        symmetric: Option<bool>,
+    ) -> Result<()> {
+        let mut found = [self.scale.clone(), self.zero.clone()];
+        let record = &mut |which, index, values: &[f32]| {
+            found[which as usize][index as usize..][..values.len()].copy_from_slice(values)
+        };
+        let zero = workspace.calibrate(self, types, &grouping, symmetric, record)?;
+        [self.scale, self.zero] = found;
+        let affine = Affine { grouping, scale: Parameter::Array(grouping.parameter_count()), zero };
+        self.with_arrays(|arrays| workspace.quantize(arrays, types, affine, (true, true)))
     }
 }
 
-impl Arrays for Memory {
-    fn read_source(&mut self, byte_offset: u64, into: &mut [u8]) {
-        into.copy_from_slice(&self.source[byte_offset as usize..][..into.len()]);
+impl Source for Memory {
+    fn read(&self, span: Span, into: &mut [u8]) {
+        into.copy_from_slice(&self.source[span.byte_offset() as usize..][..into.len()]);
     }
+}
 
-    fn write_target(&mut self, byte_offset: u64, bytes: &[u8]) {
-        self.target[byte_offset as usize..][..bytes.len()].copy_from_slice(bytes);
+impl Parameters for Memory {
+    fn read(&self, which: Which, index: u64, into: &mut [f32]) {
+        into.copy_from_slice(&[&self.scale, &self.zero][which as usize][index as usize..][..into.len()]);
     }
+}
 
-    fn copy_source_to_target(&mut self) {
-        self.target.copy_from_slice(&self.source);
-    }
+struct Bytes(RefCell<Vec<u8>>);
 
-    fn read_parameters(&mut self, which: Which, index: u64, into: &mut [f32]) {
-        into.copy_from_slice(self.parameters(which, index, into.len()));
-    }
-
-    fn write_parameters(&mut self, which: Which, index: u64, values: &[f32]) {
-        self.parameters(which, index, values.len()).copy_from_slice(values);
+impl Target for Bytes {
+    fn write(&self, span: Span, bytes: &[u8]) {
+        self.0.borrow_mut()[span.byte_offset() as usize..][..bytes.len()].copy_from_slice(bytes);
     }
 }
 

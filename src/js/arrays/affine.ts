@@ -13,14 +13,51 @@ export const AFFINE_NAMES = ["from", "to", "scale", "zeroPoint", "shape", "axis"
 
 export type Parameter = number | TypedArray;
 
-export interface AffineCall {
+export interface Parameters {
+  readonly scale: Parameter | undefined;
+  readonly zeroPoint: Parameter | undefined;
+}
+
+export interface AffineCall extends Parameters {
   readonly source: Source;
   readonly target: Target;
   readonly dtype: DTypeInfo;
-  readonly scale: Parameter | undefined;
-  readonly zeroPoint: Parameter | undefined;
   /** `[axis, blockSize or -1, ...shape]`. */
   readonly axis: number[] | undefined;
+}
+
+export interface AffineChoices extends Parameters {
+  readonly axis: number | undefined;
+  readonly blockSize: number | undefined;
+}
+
+export function checkAffineOptions(options: Unchecked<AffineOptions>): AffineChoices {
+  const axis = optionalInteger("axis", options.axis);
+  const blockSize = optionalInteger("blockSize", options.blockSize, 1);
+  const scale = toParameter("scale", options.scale);
+  const zeroPoint = toParameter("zeroPoint", options.zeroPoint);
+  if (axis === undefined && blockSize !== undefined) throw new FewbitsError("invalid-option", "blockSize needs axis");
+  if (typeof scale === "object") checkParameterArray("scale", scale, axis);
+  if (typeof zeroPoint === "object") checkParameterArray("zeroPoint", zeroPoint, axis);
+  return { scale, zeroPoint, axis, blockSize };
+}
+
+/** The zero point to quantize with, if there is a scale. */
+export function quantizerZeroPoint(
+  { scale, zeroPoint }: Parameters,
+  to: DTypeInfo,
+  symmetric: boolean | undefined,
+): Parameter {
+  if (zeroPoint === undefined) return symmetric ? to.symmetricZeroPoint : 0;
+  if (scale === undefined)
+    throw new FewbitsError("invalid-option", "zeroPoint needs a scale; leave out both to calibrate");
+  if (to.bits === 32) {
+    // Parameters reach the kernels as float32, which holds every narrower code but not every 32-bit one.
+    const values = typeof zeroPoint === "number" ? [zeroPoint] : (zeroPoint as Float64Array);
+    const inexact = values.find((value) => Math.fround(value) !== value);
+    if (inexact !== undefined) throw invalidOption("zeroPoint", inexact, "a whole number that float32 holds exactly");
+  }
+  return zeroPoint;
 }
 
 export function checkAffineCall(
@@ -32,16 +69,12 @@ export function checkAffineCall(
   // Every option is read before any array is checked: a getter could detach a buffer.
   const { from, out } = options;
   const shape = optionalShape(options.shape);
-  const axis = optionalInteger("axis", options.axis);
-  const blockSize = optionalInteger("blockSize", options.blockSize, 1);
-  const scale = toParameter("scale", options.scale);
-  const zeroPoint = toParameter("zeroPoint", options.zeroPoint);
-  if (axis === undefined && blockSize !== undefined) throw new FewbitsError("invalid-option", "blockSize needs axis");
+  const { scale, zeroPoint, axis, blockSize } = checkAffineOptions(options);
   const source = checkSource(input, from, shape, scaleMarksIntegers && scale !== undefined);
   const target = checkTarget(out, dtype, source.count);
   checkApart(target, source.array, "the input");
-  if (typeof scale === "object") checkParameterArray("scale", scale, axis, target);
-  if (typeof zeroPoint === "object") checkParameterArray("zeroPoint", zeroPoint, axis, target);
+  if (typeof scale === "object") checkApart(target, scale, "scale");
+  if (typeof zeroPoint === "object") checkApart(target, zeroPoint, "zeroPoint");
   const layout = axis === undefined ? undefined : [axis, blockSize ?? -1, ...(shape ?? [source.count])];
   return { source, target, dtype, scale, zeroPoint, axis: layout };
 }
@@ -70,10 +103,9 @@ export function runAffine(
   );
 }
 
-function checkParameterArray(name: string, values: TypedArray, axis: number | undefined, target: Target): void {
+function checkParameterArray(name: string, values: TypedArray, axis: number | undefined): void {
   if (axis === undefined) throw new FewbitsError("invalid-option", `${name} is an array, which needs axis`);
   if (values.length === 0) bytesOf(values, name);
-  checkApart(target, values, name);
 }
 
 function toParameter(name: "scale" | "zeroPoint", value: unknown): Parameter | undefined {

@@ -1,5 +1,5 @@
 import { dtypeNamed } from "../dtypes.js";
-import { checkNames, optionalBoolean, optionalInteger, optionalRounding, optionalShape } from "../options.js";
+import { checkConversion, checkNames, optionalShape } from "../options.js";
 import { wasmMemory } from "../runtime.js";
 import type { ArrayOf, DTypeName, Input, OutOf, Rounding } from "../types.js";
 import * as wasm from "../wasm/fewbits.js";
@@ -30,14 +30,13 @@ export function convert<To extends DTypeName, Out extends OutOf<To> | ArrayOf<To
 ): NoInfer<Out> {
   wasmMemory();
   // Every option is read before any array is checked: a getter could detach a buffer.
-  const { from, to, shape, rounding, seed, saturate, out } = checkNames("convert", options, NAMES);
+  const given = checkNames("convert", options, NAMES);
+  const { from, to, shape, out } = given;
   const dtype = dtypeNamed(to, "to");
-  const mode = optionalRounding(rounding);
-  const key = optionalInteger("seed", seed) ?? (rounding === "stochastic" ? Math.random() * 2 ** 53 : 0);
-  const clamps = optionalBoolean("saturate", saturate);
+  const { rounding, seed, saturate } = checkConversion(given);
   const source = checkSource(input, from, optionalShape(shape), false);
   const target = checkTarget(out, dtype, source.count);
   checkApart(target, source.array, "the input");
-  wasm.convert(hostOf(source, target), source.dtype.id, dtype.id, 0, source.count, mode, key, clamps, false);
+  wasm.convert(hostOf(source, target), source.dtype.id, dtype.id, 0, source.count, rounding, seed, saturate, false);
   return target.array as unknown as Out;
 }

@@ -1,5 +1,5 @@
 import { wasmMemory } from "../runtime.js";
-import { ARRAY_KINDS, type ArrayKind, bytesOf, FLOAT32, kindOf, type TypedArray } from "../typed-arrays.js";
+import { ARRAY_KINDS, type ArrayKind, BYTES, bytesOf, FLOAT32, kindOf, type TypedArray } from "../typed-arrays.js";
 import type { Host } from "../wasm/fewbits.js";
 
 /**
@@ -60,6 +60,9 @@ export interface Target extends Operand {
   /** Whether its memory may never have been written to. */
   readonly isNew: boolean;
 }
+
+/** Stands for the end of a call that is a tensor. */
+export const NO_ARRAY: Target = { array: new BYTES.Class(0), kind: BYTES, isNew: false };
 
 interface CallArrays extends Host {
   readonly source: Operand;

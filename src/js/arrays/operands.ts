@@ -1,15 +1,6 @@
 import { arrayLength, type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
-import {
-  type ArrayKind,
-  allocate,
-  BYTES,
-  bytesOf,
-  isBuffer,
-  kindOf,
-  overlaps,
-  type TypedArray,
-} from "../typed-arrays.js";
+import { allocate, BYTES, bytesOf, isBuffer, kindOf, overlaps, type TypedArray } from "../typed-arrays.js";
 import { elementCount } from "../wasm/fewbits.js";
 import type { Operand, Target } from "./host.js";
 
@@ -29,7 +20,7 @@ export function checkSource(
   if (ownKind === undefined && !ArrayBuffer.isView(input) && !isBuffer(input)) {
     throw new FewbitsError("invalid-argument", `the input is ${describe(input)}; it must be a typed array or a buffer`);
   }
-  const dtype = dtypeNamed(from === undefined ? impliedType(input, ownKind, uint16IsInteger) : from, "from");
+  const dtype = dtypeNamed(from === undefined ? impliedType(input, uint16IsInteger, "from") : from, "from");
   const kind = ownKind ?? BYTES;
   if (kind !== BYTES && !holds(kind, dtype)) {
     const message = `the input is ${describe(input)}, but ${dtype.name} comes in a ${dtype.kind.name} or as raw bytes`;
@@ -49,10 +40,15 @@ export function checkSource(
   return { array, kind, dtype, count };
 }
 
-function impliedType(input: unknown, kind: ArrayKind | undefined, uint16IsInteger: boolean): string {
+/** The type that the class of the input tells. If it does not, the error asks for `option`. */
+export function impliedType(input: unknown, uint16IsInteger: boolean, option: string): string {
+  const kind = kindOf(input);
   if (kind !== undefined && (kind.dtype !== "uint16" || uint16IsInteger)) return kind.dtype;
   const candidates = kind === undefined ? "any type" : "uint16, float16 or bfloat16";
-  throw new FewbitsError("invalid-option", `the input is ${describe(input)}, which could hold ${candidates}; set from`);
+  throw new FewbitsError(
+    "invalid-option",
+    `the input is ${describe(input)}, which could hold ${candidates}; set ${option}`,
+  );
 }
 
 /** The array that receives `count` elements: `out`, once checked, or else a new one. */

@@ -1,11 +1,10 @@
 import { dtypeNamed } from "../dtypes.js";
-import { FewbitsError } from "../errors.js";
-import { checkNames, invalidOption, optionalBoolean } from "../options.js";
+import { checkNames, optionalBoolean } from "../options.js";
 import { wasmMemory } from "../runtime.js";
 import { allocate, FLOAT32, INT8 } from "../typed-arrays.js";
 import type { AffineOptions, ArrayOf, CodeType, DTypeName, Input, OutOf, Scale, ZeroPoint } from "../types.js";
 import * as wasm from "../wasm/fewbits.js";
-import { AFFINE_NAMES, type AffineCall, checkAffineCall, type Parameter, runAffine } from "./affine.js";
+import { AFFINE_NAMES, type AffineCall, checkAffineCall, quantizerZeroPoint, runAffine } from "./affine.js";
 import { hostOf } from "./host.js";
 
 export type QuantizedType = DTypeName<Exclude<CodeType, "float8_e8m0fnu">>;
@@ -32,9 +31,6 @@ type IntegerArray = ArrayOf<"int8" | "uint8" | "int16" | "uint16" | "int32" | "u
 
 const NAMES = new Set([...AFFINE_NAMES, "symmetric", "saturate"]);
 
-/** Elsewhere the input bounds the number of scales. */
-const MAX_EMPTY_GROUPS = 2 ** 24;
-
 /** Computes `clamp(roundHalfEven(x / scale) + zeroPoint)`, with one scale and zero point found from the data. */
 export function quantize<To extends QuantizedType, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
   input: Input,
@@ -60,18 +56,10 @@ export function quantize(
   const symmetric = optionalBoolean("symmetric", given.symmetric);
   const saturate = optionalBoolean("saturate", given.saturate) ?? true;
   const call = checkAffineCall(input, given, dtype, false);
+  const zeroPoint = quantizerZeroPoint(call, dtype, symmetric);
   if (call.scale === undefined) return calibrate(call, symmetric, saturate);
-  if (dtype.bits === 32) checkExact(call.zeroPoint ?? 0);
-  const defaultZeroPoint = symmetric ? dtype.symmetricZeroPoint : 0;
-  runAffine(wasm.quantize, call, call.scale, call.zeroPoint ?? defaultZeroPoint, saturate);
-  return { data: call.target.array, scale: given.scale, zeroPoint: given.zeroPoint ?? defaultZeroPoint };
-}
-
-/** Parameters reach the kernels as float32, which holds every narrower code but not every 32-bit one. */
-function checkExact(zeroPoint: Parameter): void {
-  const values = typeof zeroPoint === "number" ? [zeroPoint] : (zeroPoint as Float64Array);
-  const inexact = values.find((value) => Math.fround(value) !== value);
-  if (inexact !== undefined) throw invalidOption("zeroPoint", inexact, "a whole number that float32 holds exactly");
+  runAffine(wasm.quantize, call, call.scale, zeroPoint, saturate);
+  return { data: call.target.array, scale: given.scale, zeroPoint: given.zeroPoint ?? zeroPoint };
 }
 
 function calibrate(
@@ -80,16 +68,7 @@ function calibrate(
   saturate: boolean,
 ): Quantized<unknown, unknown, unknown> {
   const { source, dtype, axis, target } = call;
-  if (call.zeroPoint !== undefined) {
-    throw new FewbitsError("invalid-option", "zeroPoint needs a scale; leave out both to calibrate");
-  }
-  const length = wasm.parameterCount(source.count, axis);
-  if (source.count === 0 && length > MAX_EMPTY_GROUPS) {
-    throw new FewbitsError(
-      "limit-exceeded",
-      `the input is empty, but its shape asks for ${length} scales; the limit is ${MAX_EMPTY_GROUPS}`,
-    );
-  }
+  const length = wasm.calibratedCount(source.count, axis);
   const zeroPointKind = dtype.isFloat || (dtype.isSigned && dtype.bits < 8) ? INT8 : dtype.kind;
   const scale = allocate(FLOAT32, length);
   const zeroPoint = allocate(zeroPointKind, length);

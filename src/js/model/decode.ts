@@ -1,8 +1,9 @@
-import { hostOf, type Target } from "../arrays/host.js";
+import { hostOf, NO_ARRAY, type Operand, type Target } from "../arrays/host.js";
 import { arrayLength, type DTypeInfo, dtypeNamed } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
+import { optionalShape } from "../options.js";
 import type { Cursor } from "../sources/cursor.js";
-import { BYTES, bytesOf } from "../typed-arrays.js";
+import { BYTES, bytesOf, type TypedArray } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
 import type { TensorInfo } from "./types.js";
 
@@ -46,20 +47,51 @@ export function resultBytes({ to, count }: Plan): number {
   return arrayLength(to, count) * to.kind.elementBytes;
 }
 
-/** Converts the next bytes of `cursor`, which are the tensor's, and reports the length of each piece. */
-export async function decode(cursor: Cursor, plan: Plan, target: Target, onPiece: (bytes: number) => void) {
+/** Where a tensor's converted elements go. */
+export interface Sink<Result> {
+  readonly result: Result;
+  /** `piece` holds the stored form of `count` elements, from index `first` on. */
+  write(piece: Operand, first: number, count: number): void;
+}
+
+export function arraySink(plan: Plan, target: Target): Sink<TypedArray> {
   const { from, to, saturate } = plan;
+  return {
+    result: target.array,
+    write(piece, first, count) {
+      // The caller's code runs between pieces, and may have detached or resized `out`.
+      const bytes = bytesOf(target.array, "out");
+      if (bytes.length !== resultBytes(plan))
+        throw new FewbitsError("size-mismatch", "out was resized during the read");
+      const part = bytes.subarray((first * to.bits) / 8, Math.ceil(((first + count) * to.bits) / 8));
+      const host = hostOf(piece, { array: part, kind: BYTES, isNew: target.isNew });
+      wasm.convert(host, from.id, to.id, first, count, undefined, 0, saturate || undefined, !saturate);
+    },
+  };
+}
+
+/** The result is the id of a new tensor, which the caller must free or wrap. */
+export function tensorSink({ info, from, to, saturate }: Plan): Sink<number> {
+  const id = wasm.allocate(to.id, optionalShape(info.shape) ?? []);
+  return {
+    result: id,
+    write: (piece, first, count) => wasm.writePart(id, hostOf(piece, NO_ARRAY), from.id, first, count, saturate),
+  };
+}
+
+/** Converts the next bytes of `cursor`, which are the tensor's, and reports the length of each piece. */
+export async function decode(
+  cursor: Cursor,
+  { info, from }: Plan,
+  sink: Sink<unknown>,
+  onPiece: (bytes: number) => void,
+) {
   // Eight elements fill whole bytes in both types, and take as many bytes as one has bits.
-  for (let done = 0; done < plan.info.byteLength; ) {
-    const piece = await cursor.take(plan.info.byteLength - done, from.bits);
-    const [first, count] = [(done * 8) / from.bits, (piece.length * 8) / from.bits];
-    // The caller's code runs between pieces, and may have detached or resized `out` or the source.
-    const bytes = bytesOf(target.array, "out");
+  for (let done = 0; done < info.byteLength; ) {
+    const piece = await cursor.take(info.byteLength - done, from.bits);
+    // The caller's code runs between pieces, and may have detached the source.
     if (piece.length === 0) bytesOf(piece, "the source");
-    if (bytes.length !== resultBytes(plan)) throw new FewbitsError("size-mismatch", "out was resized during the read");
-    const part = bytes.subarray((first * to.bits) / 8, Math.ceil(((first + count) * to.bits) / 8));
-    const host = hostOf({ array: piece, kind: BYTES }, { array: part, kind: BYTES, isNew: target.isNew });
-    wasm.convert(host, from.id, to.id, first, count, undefined, 0, saturate || undefined, !saturate);
+    sink.write({ array: piece, kind: BYTES }, (done * 8) / from.bits, (piece.length * 8) / from.bits);
     done += piece.length;
     onPiece(piece.length);
   }

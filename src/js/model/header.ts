@@ -1,12 +1,14 @@
 import { FewbitsError } from "../errors.js";
 import { Cursor } from "../sources/cursor.js";
 import type { ByteSource } from "../sources/source.js";
-import { type Header, headerLength, parseHeader } from "../wasm/fewbits.js";
+import { checkRoom, type Header, headerLength, parseHeader } from "../wasm/fewbits.js";
 
 /** Enough to tell the format and the header's length. */
 const START_BYTES = 32;
 /** Asked for at once, so that most headers take one request. */
 const FIRST_RANGE_BYTES = 128 << 10;
+/** The most memory that parsing was seen to need. Tensors may have taken the rest. */
+const PARSER_BYTES_PER_BYTE = 8;
 
 export async function readHeader(source: ByteSource, signal: AbortSignal): Promise<Header> {
   let cursor = new Cursor(source, 0, FIRST_RANGE_BYTES, signal);
@@ -22,6 +24,7 @@ export async function readHeader(source: ByteSource, signal: AbortSignal): Promi
       cursor = new Cursor(source, filled, bytes.length - filled, signal);
       filled += await cursor.fill(bytes.subarray(filled));
     }
+    checkRoom(PARSER_BYTES_PER_BYTE * filled);
     const header = parseHeader(bytes.subarray(0, filled));
     checkSize(source.size, header[2]);
     return header;

@@ -2,16 +2,26 @@ import type { Target } from "../arrays/host.js";
 import { checkApart, checkTarget } from "../arrays/operands.js";
 import { arrayLength, dtypeNamed } from "../dtypes.js";
 import { about, describe, FewbitsError } from "../errors.js";
-import { checkNames, optionalBoolean, optionalFunction } from "../options.js";
+import { checkNames, optionalBoolean, optionalChoice, optionalFunction } from "../options.js";
 import { Cursor } from "../sources/cursor.js";
 import type { ByteSource } from "../sources/source.js";
+import { adopt } from "../tensor/tensor.js";
 import { allocate, BYTES } from "../typed-arrays.js";
 import type { ArrayOf, DType } from "../types.js";
-import type { Header } from "../wasm/fewbits.js";
-import { decode, type Plan, plan, resultBytes, type StoredTensor } from "./decode.js";
-import type { Model, OpenOptions, ReadOptions, StreamedTensor, StreamOptions, TensorInfo } from "./types.js";
+import { type Header, release } from "../wasm/fewbits.js";
+import { arraySink, decode, type Plan, plan, resultBytes, type Sink, type StoredTensor, tensorSink } from "./decode.js";
+import type {
+  LoadOptions,
+  Model,
+  OpenOptions,
+  ReadOptions,
+  StreamedTensor,
+  StreamOptions,
+  TensorInfo,
+} from "./types.js";
 
 const READ_NAMES = new Set(["dtype", "saturate", "out"]);
+const LOAD_NAMES = new Set(["dtype", "saturate", "device"]);
 const STREAM_NAMES = new Set(["dtype", "saturate", "filter", "reuse"]);
 
 export class OpenModel implements Model {
@@ -40,19 +50,37 @@ export class OpenModel implements Model {
 
   async read<Out>(name: string, options?: ReadOptions<never, Out> | object): Promise<Out> {
     const { dtype, saturate, out } = checkNames("read", options as ReadOptions | undefined, READ_NAMES);
-    const tensor = this.#stored.get(name);
-    if (tensor === undefined) {
-      throw new FewbitsError("unknown-tensor", `there is no tensor ${describe(name)}; model.tensors lists the names`);
-    }
-    const plans = this.#plan([tensor], dtype, false, saturate);
-    const makeTarget = ({ to, count }: Plan) => {
-      const target = checkTarget(out, to, count);
+    const plans = this.#plan([this.#find(name)], dtype, false, saturate);
+    const makeSink = (plan: Plan) => {
+      const target = checkTarget(out, plan.to, plan.count);
       if (this.#source.memory) checkApart(target, this.#source.memory, "the model's bytes");
-      return target;
+      return arraySink(plan, target);
     };
     let result: unknown;
-    for await (const { data } of this.#decodeAll(plans, makeTarget)) result = data;
+    for await (const [, data] of this.#decodeAll(plans, makeSink)) result = data;
     return result as Out;
+  }
+
+  async load<Loaded>(name: string, options?: LoadOptions): Promise<Loaded> {
+    const { dtype, saturate, device } = checkNames("load", options, LOAD_NAMES);
+    optionalChoice("device", device, ["cpu"]);
+    const tensor = this.#find(name);
+    if (tensor.info.dtype === "complex64") {
+      throw new FewbitsError("unsupported-dtype", `tensor ${describe(name)} is complex64, which only read takes`);
+    }
+    const plans = this.#plan([tensor], dtype ?? (tensor.isKnown ? tensor.info.dtype : undefined), false, saturate);
+    let sink: Sink<number> | undefined;
+    const makeSink = (plan: Plan) => {
+      sink = tensorSink(plan);
+      return sink;
+    };
+    try {
+      for await (const _ of this.#decodeAll(plans, makeSink));
+    } catch (error) {
+      if (sink !== undefined) release(sink.result);
+      throw error;
+    }
+    return adopt(sink?.result as number) as Loaded;
   }
 
   async *stream(options?: StreamOptions): AsyncGenerator<StreamedTensor, void> {
@@ -61,12 +89,22 @@ export class OpenModel implements Model {
     const tensors = [...this.#stored.values()].filter(({ info }) => filter === undefined || filter(info));
     const plans = this.#plan(tensors, dtype, true, saturate);
     const fresh = ({ to, count }: Plan) => checkTarget(undefined, to, count);
-    yield* this.#decodeAll(plans, optionalBoolean("reuse", reuse) ? sharedTargets(plans) : fresh);
+    const makeTarget = optionalBoolean("reuse", reuse) ? sharedTargets(plans) : fresh;
+    for await (const [{ info, to }, data] of this.#decodeAll(plans, (plan) => arraySink(plan, makeTarget(plan)))) {
+      const { name, shape } = info;
+      yield { name, shape, dtype: info.dtype === "complex64" ? "complex64" : to.name, data: data as ArrayOf<DType> };
+    }
   }
 
   async close(): Promise<void> {
     this.#closed ??= new FewbitsError("closed", "the model has been closed");
     for (const read of this.#reads) read.abort(this.#closed);
+  }
+
+  #find(name: string): StoredTensor {
+    const tensor = this.#stored.get(name);
+    if (tensor !== undefined) return tensor;
+    throw new FewbitsError("unknown-tensor", `there is no tensor ${describe(name)}; model.tensors lists the names`);
   }
 
   #plan(tensors: StoredTensor[], dtype: unknown, floatsOnly: boolean, saturate: unknown): Plan[] {
@@ -81,7 +119,10 @@ export class OpenModel implements Model {
     });
   }
 
-  async *#decodeAll(plans: Plan[], makeTarget: (plan: Plan) => Target): AsyncGenerator<StreamedTensor, void> {
+  async *#decodeAll<Result>(
+    plans: Plan[],
+    makeSink: (plan: Plan) => Sink<Result>,
+  ): AsyncGenerator<[Plan, Result], void> {
     if (this.#closed) throw this.#closed;
     this.#signal?.throwIfAborted();
     const read = new AbortController();
@@ -95,12 +136,12 @@ export class OpenModel implements Model {
       for (const { offset, length, members } of adjacentRanges(plans)) {
         cursor = new Cursor(this.#source, offset, length, read.signal);
         for (const member of members) {
-          const { name, shape, dtype } = member.info;
-          let target: Target;
+          const { name } = member.info;
+          let sink: Sink<Result>;
           try {
             read.signal.throwIfAborted();
-            target = makeTarget(member);
-            await decode(cursor, member, target, (bytes) => {
+            sink = makeSink(member);
+            await decode(cursor, member, sink, (bytes) => {
               loaded += bytes;
               this.#onProgress?.({ loaded, total, tensor: name });
             });
@@ -109,12 +150,7 @@ export class OpenModel implements Model {
               ? error
               : about(`tensor ${describe(name)} of ${this.#source.label}`, error);
           }
-          yield {
-            name,
-            shape,
-            dtype: dtype === "complex64" ? "complex64" : member.to.name,
-            data: target.array as ArrayOf<DType>,
-          };
+          yield [member, sink.result];
         }
         await cursor.close();
       }

@@ -1,4 +1,5 @@
-import type { ArrayOf, DType, DTypeName, OutOf } from "../types.js";
+import type { Tensor } from "../tensor/tensor.js";
+import type { ArrayOf, Canonical, DType, DTypeName, OutOf } from "../types.js";
 
 /** A URL, a `Blob` or `File`, or bytes. Outside browsers a string without a scheme is a path. */
 export type ModelSource = string | URL | Blob | ArrayBufferView | ArrayBufferLike;
@@ -37,6 +38,12 @@ export interface ReadOptions<To extends DTypeName = DTypeName, Out = OutOf<To>> 
   out?: Out | undefined;
 }
 
+export interface LoadOptions<To extends DTypeName = DTypeName> extends Pick<ReadOptions, "saturate"> {
+  /** By default the stored type. */
+  dtype?: To | undefined;
+  device?: "cpu" | undefined;
+}
+
 export interface StreamOptions extends Omit<ReadOptions, "out"> {
   /** Applies to float tensors only. */
   dtype?: DTypeName | undefined;
@@ -64,6 +71,8 @@ export interface Model {
     name: string,
     options?: ReadOptions<To, Out>,
   ): Promise<NoInfer<Out>>;
+  /** Reads one tensor into wasm memory. The caller frees the handle. */
+  load<To extends DTypeName = DType>(name: string, options?: LoadOptions<To>): Promise<Tensor<Canonical<To>>>;
   /** Reads tensors in file order, converting while the bytes arrive. */
   stream(options?: StreamOptions): AsyncGenerator<StreamedTensor, void>;
   /** Stops the reads under way, and refuses new ones. */

@@ -54,6 +54,11 @@ pub fn i32x4_extract_lane<const LANE: usize>(v: v128) -> i32 {
     lanes::<i32, 4>(v)[LANE]
 }
 
+pub fn i8x16_swizzle(v: v128, picks: v128) -> v128 {
+    let bytes = lanes::<u8, 16>(v);
+    vector(lanes::<u8, 16>(picks).map(|pick| bytes.get(pick as usize).copied().unwrap_or(0)))
+}
+
 pub fn i32x4_dot_i16x8(a: v128, b: v128) -> v128 {
     let (a, b) = (lanes::<i16, 8>(a).map(i32::from), lanes::<i16, 8>(b).map(i32::from));
     vector::<i32, 4>(from_fn(|i| (a[2 * i] * b[2 * i]).wrapping_add(a[2 * i + 1] * b[2 * i + 1])))
@@ -166,6 +171,14 @@ intrinsics! {
     binary i16x8_max i16, |a, b| a.max(b);
     binary i16x8_eq i16, |a, b| -i16::from(a == b);
     binary i16x8_gt i16, |a, b| -i16::from(a > b);
+    binary u16x8_min u16, |a, b| a.min(b);
+    binary i8x16_add_sat i8, |a, b| a.saturating_add(b);
+    binary i8x16_sub_sat i8, |a, b| a.saturating_sub(b);
+    binary u8x16_add_sat u8, |a, b| a.saturating_add(b);
+    binary u8x16_sub_sat u8, |a, b| a.saturating_sub(b);
+    binary i16x8_add_sat i16, |a, b| a.saturating_add(b);
+    binary i16x8_sub_sat i16, |a, b| a.saturating_sub(b);
+    binary u16x8_add_sat u16, |a, b| a.saturating_add(b);
     binary u16x8_sub_sat u16, |a, b| a.saturating_sub(b);
     binary i32x4_add i32, |a, b| a.wrapping_add(b);
     binary i32x4_sub i32, |a, b| a.wrapping_sub(b);
@@ -188,6 +201,7 @@ intrinsics! {
     binary f32x4_eq f32, |a, b| -i32::from(a == b);
     binary f32x4_ne f32, |a, b| -i32::from(a != b);
     binary f32x4_le f32, |a, b| -i32::from(a <= b);
+    binary f32x4_lt f32, |a, b| -i32::from(a < b);
     binary f64x2_add f64, |a, b| a + b;
     binary f64x2_sub f64, |a, b| a - b;
     binary f64x2_mul f64, |a, b| a * b;
@@ -197,6 +211,7 @@ intrinsics! {
     binary f64x2_eq f64, |a, b| -i64::from(a == b);
     binary f64x2_ne f64, |a, b| -i64::from(a != b);
     binary f64x2_le f64, |a, b| -i64::from(a <= b);
+    binary f64x2_lt f64, |a, b| -i64::from(a < b);
 }
 
 intrinsics! {

@@ -1,0 +1,161 @@
+// Elements on their way between JavaScript and a tensor. Tensors are the module's ids here.
+
+import { type AffineChoices, checkAffineOptions, type Parameter } from "../arrays/affine.js";
+import { hostOf, NO_ARRAY } from "../arrays/host.js";
+import { checkSource, checkTarget, impliedType, type Source } from "../arrays/operands.js";
+import { type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
+import { FewbitsError } from "../errors.js";
+import { type Conversion, checkConversion, checkNames, optionalShape } from "../options.js";
+import { wasmMemory } from "../runtime.js";
+import { bytesOf, isBuffer, kindOf, type TypedArray } from "../typed-arrays.js";
+import * as wasm from "../wasm/fewbits.js";
+import { integers, invalidArgument } from "./arguments.js";
+import { dtypeIn, sizeIn } from "./facts.js";
+import { flatten, isScalar } from "./nested.js";
+import type { FromOptions, QuantizationOptions } from "./types.js";
+
+export const DEFAULT_CONVERSION = checkConversion({});
+export const TO_NEAREST = checkConversion({ rounding: "nearest-even" });
+
+interface Elements {
+  readonly source: Source;
+  readonly dtype: DTypeInfo;
+  readonly shape: number[];
+}
+
+/** The elements that `data` gives to a tensor, whose type and shape it may have to settle. */
+export function checkData(
+  data: unknown,
+  dtype: DTypeInfo | undefined,
+  shape: number[] | undefined,
+  hasScale = false,
+  name = "the data",
+): Elements {
+  if (ArrayBuffer.isView(data) || isBuffer(data)) {
+    const to = dtype ?? dtypeNamed(impliedType(data, hasScale, "dtype"), "dtype");
+    const kind = kindOf(data);
+    const source = checkSource(data, kind === undefined || holds(kind, to) ? to.name : kind.dtype, shape, false);
+    checkOutsideModule(source.array, name);
+    return { source, dtype: to, shape: shape ?? [source.count] };
+  }
+  const flat = flatten(data, name, dtype);
+  if (
+    shape &&
+    (flat.shape.length > 1 ? String(flat.shape) !== String(shape) : flat.array.length !== wasm.elementCount(shape))
+  ) {
+    throw new FewbitsError("size-mismatch", `${name} has shape [${flat.shape.join(", ")}], not [${shape.join(", ")}]`);
+  }
+  const source = checkSource(flat.array, undefined, undefined, false);
+  return { source, dtype: dtype ?? dtypeNamed(flat.dtype, "dtype"), shape: shape ?? flat.shape };
+}
+
+function checkOutsideModule(array: TypedArray, name: string): void {
+  if (array.buffer === wasmMemory().buffer) {
+    throw new FewbitsError("overlap", `${name} is a tensor's own memory; use copyFrom with that tensor`);
+  }
+}
+
+export function write(id: number, source: Source, { rounding, seed, saturate }: Conversion): void {
+  wasm.write(id, hostOf(source, NO_ARRAY), source.dtype.id, rounding, seed, saturate);
+}
+
+export function read(id: number, out: unknown): TypedArray {
+  const layout = wasm.layoutOf(id);
+  const target = checkTarget(out, dtypeIn(layout), sizeIn(layout));
+  if (!target.isNew) checkOutsideModule(target.array, "out");
+  wasm.read(id, hostOf(NO_ARRAY, target));
+  return target.array;
+}
+
+/** A new tensor, which is freed again if `initialize` throws. */
+function create(dtype: DTypeInfo, shape: number[], initialize: (id: number) => void): number {
+  const id = wasm.allocate(dtype.id, shape);
+  try {
+    initialize(id);
+    return id;
+  } catch (error) {
+    wasm.release(id);
+    throw error;
+  }
+}
+
+export function fromElements({ source, dtype, shape }: Elements, conversion: Conversion): number {
+  return create(dtype, shape, (id) => write(id, source, conversion));
+}
+
+const FROM_NAMES = new Set(["dtype", "shape", "quantization", "rounding", "seed", "saturate"]);
+const QUANTIZATION_NAMES = new Set(["scale", "zeroPoint", "axis", "blockSize"]);
+
+export function from(data: unknown, options: FromOptions | undefined): number {
+  wasmMemory();
+  const given = checkNames("Tensor.from", options, FROM_NAMES);
+  const { dtype: dtypeName, quantization } = given;
+  const wanted = dtypeName === undefined ? undefined : dtypeNamed(dtypeName, "dtype");
+  const [conversion, givenShape] = [checkConversion(given), optionalShape(given.shape)];
+  const affine =
+    quantization === undefined
+      ? undefined
+      : checkAffineOptions(checkNames("quantization", quantization as QuantizationOptions, QUANTIZATION_NAMES));
+  if (affine !== undefined && affine.scale === undefined)
+    throw new FewbitsError("invalid-option", "quantization needs a scale");
+  const { source, dtype, shape } = checkData(data, wanted, givenShape, affine !== undefined);
+  return create(dtype, shape, (id) => {
+    if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
+    write(id, source, conversion);
+  });
+}
+
+/** As `read_affine` of `src/bindings/operations.rs` takes them. */
+export function affineArguments(
+  { scale = 1, axis, blockSize }: AffineChoices,
+  zeroPoint: Parameter,
+): [wasm.Host, number[]] {
+  const numbers = [];
+  const arrays = [];
+  for (const parameter of [scale, zeroPoint]) {
+    const isArray = typeof parameter === "object";
+    if (isArray && parameter.length === 0) bytesOf(parameter, "a parameter");
+    numbers.push(isArray ? 0 : parameter, isArray ? parameter.length : -1);
+    arrays.push(isArray ? parameter : undefined);
+  }
+  numbers.push(axis ?? Number.NaN, blockSize ?? Number.NaN);
+  return [hostOf(NO_ARRAY, NO_ARRAY, arrays[0], arrays[1]), numbers];
+}
+
+const ONE_NUMBER = new Float64Array(1);
+
+/** Lends `use` a tensor of rank 0 that holds the value. */
+export function withScalar<Result>(
+  name: string,
+  value: unknown,
+  dtype: DTypeInfo,
+  conversion: Conversion,
+  use: (id: number) => Result,
+): Result {
+  if (!isScalar(value)) throw invalidArgument(name, value, "a number");
+  ONE_NUMBER[0] = Number(value);
+  const source =
+    typeof value === "bigint"
+      ? checkData(value, dtype, [], false, name).source
+      : checkSource(ONE_NUMBER, "float64", undefined, false);
+  return releasing(fromElements({ source, dtype, shape: [] }, conversion), use);
+}
+
+export function releasing<Result>(id: number, use: (id: number) => Result): Result {
+  try {
+    return use(id);
+  } finally {
+    wasm.release(id);
+  }
+}
+
+export function full(shape: unknown, value: unknown, dtypeName: unknown = "float32", options?: object): number {
+  wasmMemory();
+  const [lengths, dtype] = [integers("shape", shape, 0), dtypeNamed(dtypeName, "dtype")];
+  const conversion = checkConversion(checkNames("Tensor.full", options, CONVERSION_NAMES));
+  return withScalar("the value", value, dtype, conversion, (scalar) =>
+    create(dtype, lengths, (id) => wasm.fill(id, scalar)),
+  );
+}
+
+export const CONVERSION_NAMES = new Set(["rounding", "seed", "saturate"]);

@@ -1,0 +1,139 @@
+//! Element-wise arithmetic on operands of one type: decode, combine, encode.
+//!
+//! Floats are rounded once. To nearest, f32 has enough spare bits that rounding there first changes
+//! no 16-bit sum, product or quotient. Everything else is rounded to odd, in f32 or f64, which keeps
+//! all that the final rounding needs to know. Integers are combined in a float type that is exact
+//! wherever the result does not saturate.
+
+mod floats;
+mod integers;
+
+use super::element::{Element, IntFormat};
+use super::pipeline::{PADDING, Pipeline, Scratch};
+use super::rounding::Rounding;
+use super::route::Conversion;
+use super::simd::*;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Operator {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    /// `a * b + c`
+    Fma,
+}
+
+impl Operator {
+    pub fn name(self) -> &'static str {
+        ["add", "sub", "mul", "div", "fma"][self as usize]
+    }
+}
+
+/// Elements combined at a time; few enough that four widened tiles stay in the first-level cache.
+const BATCH: usize = 1024;
+
+/// Room for the widened operands and their results.
+#[repr(align(64))]
+pub struct Operands([[u8; BATCH * 8]; 4]);
+
+impl Operands {
+    pub const EMPTY: Self = Operands([[0; BATCH * 8]; 4]);
+}
+
+/// What a combining kernel may know besides its operands.
+#[derive(Clone, Copy)]
+struct Job {
+    operator: Operator,
+    element: Element,
+    rounding: Rounding,
+}
+
+type Combine = fn(Job, [&[u8]; 3], &mut [u8]);
+
+pub struct Arithmetic {
+    job: Job,
+    decode: Pipeline,
+    combine: Combine,
+    encode: Pipeline,
+}
+
+impl Arithmetic {
+    /// `None` unless the type is float32, float16 or bfloat16, or an integer one under add, sub or mul.
+    pub fn new(element: Element, operator: Operator, rounding: Rounding) -> Option<Self> {
+        let is_nearest = rounding == Rounding::NearestEven;
+        let (carrier, combine): (_, Combine) = match (element, operator) {
+            (Element::Int(_), Operator::Div | Operator::Fma) => return None,
+            (Element::Int(IntFormat { bits: 8 | 16, .. }), Operator::Add | Operator::Sub) => {
+                (element, integers::small_sum)
+            }
+            (Element::Int(IntFormat { bits: 64, .. }), _) => (element, integers::wide),
+            (Element::Int(IntFormat { bits: 32, .. }), _) => (Element::F64, floats::nearest::<F64>),
+            (Element::Int(_), _) => (Element::F32, floats::nearest::<F32>),
+            (Element::F16, Operator::Fma) if is_nearest => (Element::F32, floats::to_odd::<F32>),
+            (Element::F16 | Element::F32, _) if is_nearest && operator != Operator::Fma => {
+                (Element::F32, floats::nearest::<F32>)
+            }
+            (Element::F16 | Element::F32 | Element::BF16, _) => (Element::F64, floats::to_odd::<F64>),
+            _ => return None,
+        };
+        let rounding = if element.is_float() { rounding } else { Rounding::NearestEven };
+        let conversion = Conversion { rounding: Some(rounding), ..Conversion::default() };
+        Some(Arithmetic {
+            job: Job { operator, element, rounding },
+            decode: Pipeline::convert(element, carrier, Conversion::default()),
+            combine,
+            encode: Pipeline::convert(carrier, element, conversion),
+        })
+    }
+
+    pub fn bits(&self) -> u8 {
+        self.job.element.bits()
+    }
+
+    /// Like [`Pipeline::run`]. The third input is read only by [`Operator::Fma`].
+    pub fn run(
+        &self,
+        (scratch, Operands(tiles)): (&mut Scratch, &mut Operands),
+        (first, count): (u64, usize),
+        inputs: [&[u8]; 3],
+        dst: &mut [u8],
+    ) {
+        let arity = if self.job.operator == Operator::Fma { 3 } else { 2 };
+        let is_fused = self.job.element == Element::BF16 && self.job.rounding == Rounding::NearestEven;
+        let [tiles @ .., results] = tiles;
+        for start in (0..count).step_by(BATCH) {
+            let count = BATCH.min(count - start).next_multiple_of(PADDING);
+            let bytes = start / 8 * self.bits() as usize..(start + count) / 8 * self.bits() as usize;
+            let mut operands: [&[u8]; 3] = std::array::from_fn(|i| &inputs[i.min(arity - 1)][bytes.clone()]);
+            let dst = &mut dst[bytes];
+            if is_fused && floats::bf16_nearest(self.job, operands, dst) {
+                continue;
+            }
+            if self.decode.is_copy() {
+                (self.combine)(self.job, operands, dst);
+                continue;
+            }
+            // No pipeline here has a guard, so none can fail.
+            for (operand, tile) in operands.iter_mut().zip(tiles.iter_mut()).take(arity) {
+                let _ = self.decode.run_tile(scratch, 0, count, operand, tile);
+                *operand = tile;
+            }
+            operands[2] = operands[arity - 1];
+            let results = &mut results[..count / 8 * self.decode.to().bits() as usize];
+            (self.combine)(self.job, operands, results);
+            let _ = self.encode.run_tile(scratch, first + start as u64, count, results, dst);
+        }
+    }
+}
+
+/// Applies `f` to the vectors of three inputs, `N` of them in each pass of the loop.
+#[inline(always)]
+fn map_operands<const N: usize>(
+    [a, b, c]: [&[u8]; 3],
+    dst: &mut [u8],
+    mut f: impl FnMut(v128, v128, v128) -> v128,
+) {
+    let others = groups::<N>(b).iter().zip(groups::<N>(c));
+    map_with::<N, N, _>(a, dst, others, |a, (b, c)| vectors(|i| f(a[i], load(&b[i]), load(&c[i]))));
+}

@@ -1,0 +1,145 @@
+//! Operations that take a tensor of indices: `gather` and `one_hot`.
+
+use super::quantization::Moves;
+use super::transfer::run;
+use super::{Out, Tensor};
+use crate::dtype::{FLOAT64, INT64};
+use crate::error::{Result, fail};
+use crate::kernel::strided::{copy_plane, set_element, take_runs};
+use crate::kernel::{Conversion, Element};
+use crate::layout::{Layout, Pairing, element_count, resolve_axis};
+use crate::ops::Workspace;
+
+/// Marks an index that selects nothing.
+const NOWHERE: i64 = -1;
+
+impl Tensor {
+    /// The result has the axes of `indices` in place of `axis`. Negative indices count from the end.
+    pub fn gather(&self, workspace: &mut Workspace, indices: &Tensor, axis: i64) -> Result<Tensor> {
+        let axis = self.layout.axis(axis)?;
+        let (outer, [picked, inner @ ..]) = self.layout.axes.split_at(axis) else { unreachable!() };
+        let (outer, inner) = (
+            Layout { axes: outer.to_vec(), offset: self.layout.offset },
+            Layout { axes: inner.to_vec(), offset: 0 },
+        );
+        element_count(&[outer.shape(), indices.layout.shape(), inner.shape()].concat())?;
+        let length = picked.length as i64;
+        let checked = indices.checked_indices(workspace, length, &|index, at| match index {
+            ..0 if index >= -length => Ok(index + length),
+            _ => fail!(
+                OutOfRange,
+                "index {index}, at position {at}, is outside axis {axis}, which has length {length}"
+            ),
+        })?;
+        let offsets = &mut checked.storage.contents_mut::<i64>()[..indices.layout.count() as usize];
+
+        let mut shape = self.layout.shape();
+        shape[axis] = offsets.len() as u64;
+        let mut result = Tensor::allocate(self.dtype, &shape)?;
+        if let Some(quantization) = &self.quantization {
+            let moves = Moves { axes: 1 << axis, origin: &|_, index| offsets[index as usize] as u64 };
+            result.quantization = Some(quantization.moved(&shape, moves, &|_, _| 1)?);
+        }
+        if result.layout.count() > 0 {
+            offsets.iter_mut().for_each(|index| *index *= picked.stride);
+            self.take((&outer, offsets, &inner), &mut result.storage.contents_mut());
+        }
+        result.split(axis, &indices.layout.shape());
+        Ok(result)
+    }
+
+    /// Copies the elements of `inner`, from each offset of each element of `outer`, end to end.
+    fn take(&self, (outer, offsets, inner): (&Layout, &[i64], &Layout), dst: &mut [u8]) {
+        let (src, bits, length) = (self.storage.contents(), self.dtype.bits(), inner.count());
+        let pairing = (!inner.is_contiguous())
+            .then(|| Pairing::new(&inner.axes, &Layout::contiguous(&inner.shape()).axes));
+        for index in 0..outer.count() {
+            let (start, at) = (outer.position(index), index * offsets.len() as u64 * length);
+            let Some(pairing) = &pairing else {
+                take_runs(bits, &src, (start, offsets), length, dst, at);
+                continue;
+            };
+            for (taken, offset) in (0..).zip(offsets) {
+                pairing.each_plane((start + offset, (at + taken * length) as i64), &mut |plane| {
+                    copy_plane(plane, bits, &src, dst)
+                });
+            }
+        }
+    }
+
+    /// `on` and `off` have one element each, of the result's type. The new axis is `axis` of the result.
+    pub fn one_hot(
+        &self,
+        workspace: &mut Workspace,
+        (depth, axis): (u64, i64),
+        [on, off]: [&Tensor; 2],
+        refuses_outside: bool,
+    ) -> Result<Tensor> {
+        /// Filling only this far ahead lets the `on` values land in the cache.
+        const FILL_BITS: u64 = 8 * (16 << 10);
+        let axis = resolve_axis(axis, self.layout.rank() + 1)?;
+        let mut shape = self.layout.shape();
+        let inner: u64 = shape[axis..].iter().product();
+        shape.insert(axis, depth);
+        let result = Tensor::allocate(on.dtype, &shape)?;
+        let checked = self.checked_indices(workspace, depth as i64, &|index, at| match refuses_outside {
+            true => fail!(OutOfRange, "index {index}, at position {at}, is outside a depth of {depth}; outOfRange: \"off\" would allow it"),
+            false => Ok(NOWHERE),
+        })?;
+
+        let (bits, count) = (on.dtype.bits(), result.layout.count());
+        let (on, off) = (on.storage.contents::<[u8; 8]>()[0], off.storage.contents());
+        let (mut dst, mut filled) = (result.storage.contents_mut(), 0);
+        let mut fill_to = |end: u64, dst: &mut [u8]| {
+            if end > filled {
+                let end = count.min(end + FILL_BITS / bits as u64);
+                copy_plane(&run(0, 0, filled as i64, end - filled), bits, &off, dst);
+                filled = end;
+            }
+        };
+        let (mut start, mut column) = (0, 0);
+        for &index in &checked.storage.contents::<i64>()[..self.layout.count() as usize] {
+            if index != NOWHERE {
+                let position = start + index as u64 * inner + column;
+                fill_to(position + 1, &mut dst);
+                set_element(&mut dst, bits, position, &on);
+            }
+            (start, column) =
+                if column + 1 == inner { (start + depth * inner, 0) } else { (start, column + 1) };
+        }
+        fill_to(count, &mut dst);
+        drop(dst);
+        Ok(result)
+    }
+
+    /// A storage with the elements as i64. `outside` replaces, or refuses, those not in `0..length`.
+    fn checked_indices(
+        &self,
+        workspace: &mut Workspace,
+        length: i64,
+        outside: &dyn Fn(i64, usize) -> Result<i64>,
+    ) -> Result<Tensor> {
+        self.check_plain("indexing")?;
+        if self.dtype.element == Element::Bool {
+            fail!(UnsupportedDtype, "indices must be whole numbers, not bool");
+        }
+        let is_float = self.dtype.element.is_float();
+        let indices =
+            self.cast(workspace, if is_float { FLOAT64 } else { INT64 }, Conversion::default(), Out::NEW)?;
+        for (at, index) in
+            indices.storage.contents_mut::<i64>()[..self.layout.count() as usize].iter_mut().enumerate()
+        {
+            if is_float {
+                let value = f64::from_bits(*index as u64);
+                if value - value.trunc() != 0.0 {
+                    fail!(InvalidValue, "index {value:?}, at position {at}, is not a whole number");
+                }
+                *index = value as i64;
+            }
+            if !(0..length).contains(index) {
+                *index = outside(*index, at)?;
+            }
+        }
+        Ok(indices)
+    }
+}

@@ -1,0 +1,123 @@
+//! The memory of tensors. Running out of it is an error, never a trap.
+
+use std::cell::{Cell, Ref, RefCell, RefMut};
+use std::hint::black_box;
+use std::rc::Rc;
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::error::{Result, fail};
+use crate::kernel::PADDING;
+
+/// Rust's slices end at 2 GiB on wasm32.
+pub const MAX_BYTES: u64 = (1 << 31) - 1024;
+/// More than the shapes, messages and other small allocations of any one call, which cannot fail cleanly.
+const HEADROOM: usize = 64 << 10;
+
+thread_local! {
+    static BYTES_IN_USE: Cell<u64> = const { Cell::new(0) };
+    /// The storages that JavaScript has arrays over. Growth of wasm memory would detach those.
+    static LOANS: RefCell<Vec<Rc<Storage>>> = const { RefCell::new(Vec::new()) };
+}
+
+pub fn bytes_in_use() -> u64 {
+    BYTES_IN_USE.get()
+}
+
+/// Checks that `bytes`, and the headroom, could be allocated now.
+pub fn check_room(bytes: usize) -> Result<()> {
+    if LOANS.with_borrow(|loans| !loans.is_empty()) {
+        fail!(
+            Borrowed,
+            "no tensor can be made inside withBytes, since growth of wasm memory would detach the array"
+        );
+    }
+    let mut probe = Vec::<u8>::new();
+    if probe.try_reserve_exact(bytes.saturating_add(HEADROOM)).is_err() {
+        return out_of_memory(bytes as u64);
+    }
+    black_box(&mut probe);
+    Ok(())
+}
+
+#[cold]
+fn out_of_memory<T>(wanted: u64) -> Result<T> {
+    let (wanted, held) = (wanted.max(1), bytes_in_use());
+    fail!(
+        OutOfMemory,
+        "wasm memory has no room for {wanted} more bytes beside the {held} that tensors hold; free some"
+    )
+}
+
+/// Keeps a storage alive, and wasm memory at its size, until [`end_loans`].
+pub fn lend(storage: &Rc<Storage>) -> Result<()> {
+    if LOANS.with_borrow(Vec::is_empty) {
+        check_room(0)?;
+    }
+    LOANS.with_borrow_mut(|loans| {
+        if !loans.iter().any(|lent| Rc::ptr_eq(lent, storage)) {
+            loans.push(storage.clone());
+        }
+    });
+    Ok(())
+}
+
+pub fn end_loans() {
+    LOANS.take();
+}
+
+#[derive(Clone, Copy)]
+#[repr(C, align(64))]
+struct CacheLine([u8; 64]);
+
+// SAFETY: it is 64 bytes with no padding, and any bytes are valid.
+unsafe impl Zeroable for CacheLine {}
+// SAFETY: as above.
+unsafe impl Pod for CacheLine {}
+
+/// Packed elements, followed by the padding that kernels need.
+pub struct Storage {
+    lines: RefCell<Vec<CacheLine>>,
+    count: u64,
+    byte_length: u64,
+}
+
+impl Storage {
+    /// The contents are whatever the memory held before: the maker must write every element.
+    pub fn new(count: u64, bits: u8) -> Result<Rc<Storage>> {
+        let byte_length = (count * bits as u64).div_ceil(8);
+        if byte_length > MAX_BYTES {
+            fail!(OutOfMemory, "the tensor needs {byte_length} bytes; one tensor can have {MAX_BYTES}");
+        }
+        check_room(0)?;
+        let length = (count.div_ceil(PADDING as u64) * bits as u64).div_ceil(8) as usize;
+        let mut lines = Vec::new();
+        if lines.try_reserve_exact(length).is_err() || check_room(0).is_err() {
+            drop(lines);
+            return out_of_memory(byte_length);
+        }
+        // SAFETY: the capacity is there, and every byte of wasm memory has a value; `black_box` keeps
+        // the compiler from assuming otherwise. Clearing it would cost as much as most operations.
+        unsafe { black_box(&mut lines).set_len(length) };
+        BYTES_IN_USE.set(bytes_in_use() + byte_length);
+        Ok(Rc::new(Storage { lines: RefCell::new(lines), count, byte_length }))
+    }
+
+    pub fn count(&self) -> u64 {
+        self.count
+    }
+
+    pub fn contents<T: Pod>(&self) -> Ref<'_, [T]> {
+        Ref::map(self.lines.borrow(), |lines| bytemuck::cast_slice(lines))
+    }
+
+    pub fn contents_mut<T: Pod>(&self) -> RefMut<'_, [T]> {
+        RefMut::map(self.lines.borrow_mut(), |lines| bytemuck::cast_slice_mut(lines))
+    }
+}
+
+impl Drop for Storage {
+    fn drop(&mut self) {
+        BYTES_IN_USE.set(bytes_in_use() - self.byte_length);
+    }
+}
