@@ -5,7 +5,7 @@ use wasm_bindgen::prelude::*;
 use super::handles::{self, make, make_or_fill, with};
 use super::host::{Host, HostTarget};
 use super::numbers::{conversion, lengths, parameter};
-use crate::dtype::DTYPES;
+use crate::dtype::{DTYPES, FLOAT64};
 use crate::error::Result;
 use crate::kernel::{Conversion, Operator, Rounding};
 use crate::ops::Parameter;
@@ -15,6 +15,22 @@ use crate::tensor::{Granularity, PadMode, Quantizer, Tensor};
 #[wasm_bindgen]
 pub fn allocate(dtype: usize, shape: &[f64]) -> Result<usize> {
     make(&|_, _| Tensor::allocate(&DTYPES[dtype], &lengths(shape)))
+}
+
+/// A tensor of rank 0.
+#[wasm_bindgen]
+pub fn scalar(
+    dtype: usize,
+    value: f64,
+    rounding: Option<u8>,
+    seed: f64,
+    saturate: Option<bool>,
+) -> Result<usize> {
+    make(&|workspace, _| {
+        let tensor = Tensor::allocate(&DTYPES[dtype], &[])?;
+        tensor.write(workspace, (&value, FLOAT64), 0, conversion(rounding, seed, saturate))?;
+        Ok(tensor)
+    })
 }
 
 /// Converts the host's source, which has the tensor's size, into it.

@@ -26,9 +26,10 @@ pub fn element_count(shape: &[u64]) -> Result<u64> {
         fail!(LimitExceeded, "the shape has more than {MAX_RANK} axes");
     }
     // Empty axes are left out, so that any part of the shape has a product in range too.
-    let product = shape.iter().fold(1u64, |product, &length| product.saturating_mul(length.max(1)));
-    if product > MAX_COUNT {
+    // In f64 it is exact up to the limit, and cannot wrap beyond it.
+    let product: f64 = shape.iter().map(|&length| length.max(1) as f64).product();
+    if product > MAX_COUNT as f64 {
         fail!(LimitExceeded, "shape {shape:?} has more than 2^53 - 1 elements");
     }
-    Ok(if shape.contains(&0) { 0 } else { product })
+    Ok(if shape.contains(&0) { 0 } else { product as u64 })
 }

@@ -32,6 +32,13 @@ pub trait Source {
     }
 }
 
+/// One float64 element.
+impl Source for f64 {
+    fn read(&self, _: Span, into: &mut [u8]) {
+        into.copy_from_slice(&self.to_le_bytes());
+    }
+}
+
 pub trait Target {
     fn write(&self, span: Span, bytes: &[u8]);
 

@@ -13,8 +13,12 @@ use crate::kernel::PADDING;
 pub const MAX_BYTES: u64 = (1 << 31) - 1024;
 /// More than the shapes, messages and other small allocations of any one call, which cannot fail cleanly.
 const HEADROOM: usize = 64 << 10;
+/// More than one handle keeps besides its storage.
+const HANDLE_BYTES: usize = 4 << 10;
 
 thread_local! {
+    /// Bytes, beyond the headroom, that are known to be free.
+    static CREDIT: Cell<usize> = const { Cell::new(0) };
     static BYTES_IN_USE: Cell<u64> = const { Cell::new(0) };
     /// The storages that JavaScript has arrays over. Growth of wasm memory would detach those.
     static LOANS: RefCell<Vec<Rc<Storage>>> = const { RefCell::new(Vec::new()) };
@@ -24,19 +28,30 @@ pub fn bytes_in_use() -> u64 {
     BYTES_IN_USE.get()
 }
 
-/// Checks that `bytes`, and the headroom, could be allocated now.
+/// Checks that `bytes` and a handle could be allocated now, and leave the headroom.
 pub fn check_room(bytes: usize) -> Result<()> {
+    check_no_loans()?;
+    let needed = bytes.saturating_add(HANDLE_BYTES);
+    if CREDIT.get() < needed {
+        // Asking for more than is needed spares the next calls the question.
+        let mut probe = Vec::<u8>::new();
+        if probe.try_reserve_exact(needed.saturating_add(3 * HEADROOM)).is_err() {
+            return out_of_memory(bytes as u64);
+        }
+        black_box(&mut probe);
+        CREDIT.set(needed + 2 * HEADROOM);
+    }
+    CREDIT.set(CREDIT.get() - needed);
+    Ok(())
+}
+
+fn check_no_loans() -> Result<()> {
     if LOANS.with_borrow(|loans| !loans.is_empty()) {
         fail!(
             Borrowed,
             "no tensor can be made inside withBytes, since growth of wasm memory would detach the array"
         );
     }
-    let mut probe = Vec::<u8>::new();
-    if probe.try_reserve_exact(bytes.saturating_add(HEADROOM)).is_err() {
-        return out_of_memory(bytes as u64);
-    }
-    black_box(&mut probe);
     Ok(())
 }
 
@@ -89,9 +104,10 @@ impl Storage {
         if byte_length > MAX_BYTES {
             fail!(OutOfMemory, "the tensor needs {byte_length} bytes; one tensor can have {MAX_BYTES}");
         }
-        check_room(0)?;
+        check_no_loans()?;
         let length = (count.div_ceil(PADDING as u64) * bits as u64).div_ceil(8) as usize;
         let mut lines = Vec::new();
+        CREDIT.set(CREDIT.get().saturating_sub(length * size_of::<CacheLine>()));
         if lines.try_reserve_exact(length).is_err() || check_room(0).is_err() {
             drop(lines);
             return out_of_memory(byte_length);

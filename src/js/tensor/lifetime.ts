@@ -9,6 +9,20 @@ const FREED = -1;
 /** Some edge runtimes have none. */
 const forgotten = typeof FinalizationRegistry === "function" ? new FinalizationRegistry(release) : undefined;
 
+/**
+ * Registering and unregistering cost more than making a view, and most handles die young. So new
+ * ones wait here, until the current job ends or there are many, and only survivors are registered.
+ */
+const young: Handle[] = [];
+const MAX_YOUNG = 256;
+let isRegistrationDue = false;
+let registerYoung: () => void;
+
+function registerAfterJob(): void {
+  isRegistrationDue = false;
+  registerYoung();
+}
+
 /** The handles of the innermost scope. */
 let currentScope: Set<Handle> | undefined;
 
@@ -19,12 +33,18 @@ let moveToCurrentScope: (handle: Handle) => void;
 
 export class Handle {
   #id: number;
+  #isRegistered = false;
   #scope: Set<Handle> | undefined;
 
   protected constructor(id: number) {
     this.#id = id;
     this.#scope = currentScope?.add(this);
-    forgotten?.register(this, id, this);
+    if (young.length === MAX_YOUNG) registerYoung();
+    young.push(this);
+    if (!isRegistrationDue) {
+      isRegistrationDue = true;
+      Promise.resolve().then(registerAfterJob);
+    }
   }
 
   get isFreed(): boolean {
@@ -34,7 +54,7 @@ export class Handle {
   /** Gives up this handle, and its storage unless another handle sees it. A second call does nothing. */
   free(): void {
     if (this.#id === FREED) return;
-    forgotten?.unregister(this);
+    if (this.#isRegistered) forgotten?.unregister(this);
     this.#scope?.delete(this);
     release(this.#id);
     this.#id = FREED;
@@ -48,6 +68,14 @@ export class Handle {
         throw new FewbitsError("invalid-argument", `${name} is ${describe(value)}; it must be a Tensor`);
       if (value.#id === FREED) throw new FewbitsError("freed", `${name} has been freed`);
       return value.#id;
+    };
+    registerYoung = () => {
+      for (const handle of young) {
+        if (handle.#id === FREED) continue;
+        forgotten?.register(handle, handle.#id, handle);
+        handle.#isRegistered = true;
+      }
+      young.length = 0;
     };
     moveToCurrentScope = (handle) => {
       handle.#scope = currentScope?.add(handle);

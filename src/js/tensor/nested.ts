@@ -35,66 +35,82 @@ export function flatten(data: unknown, name: string, to: DTypeInfo | undefined):
     throw new FewbitsError("limit-exceeded", `${name} has more than ${MAX_NESTED_VALUES} values; use a typed array`);
   }
   const count = shape.reduce((product, length) => product * length, 1);
-  let [hasNumber, hasBigint] = [count === 0, false];
   const floats = allocate(FLOAT64, count) as Float64Array;
-  walk(data, name, shape, (value, at) => {
-    hasNumber ||= typeof value === "number";
-    hasBigint ||= typeof value === "bigint";
-    floats[at] = Number(value);
+  let [booleans, hasBigint] = [0, false];
+  eachRow(data, name, shape, (row, start, length, refuse) => {
+    for (let index = 0; index < length; index++) {
+      const value = row[index];
+      if (typeof value === "number") {
+        floats[start + index] = value;
+      } else if (typeof value === "boolean") {
+        floats[start + index] = Number(value);
+        booleans++;
+      } else if (typeof value === "bigint") {
+        hasBigint = true;
+      } else {
+        throw refuse(value, index);
+      }
+    }
   });
-  if (!hasBigint) return { array: floats, shape, dtype: hasNumber ? "float32" : "bool" };
+  if (!hasBigint) return { array: floats, shape, dtype: booleans > 0 && booleans === count ? "bool" : "float32" };
 
   const kind = to?.name === "uint64" ? UINT64 : INT64;
   const array = new kind.Class(floats.buffer) as BigInt64Array;
-  walk(data, name, shape, (value, at) => {
-    const whole = typeof value === "number" && !Number.isInteger(value) ? undefined : BigInt(value);
-    array[at] = whole ?? 0n;
-    if (array[at] !== whole)
-      throw invalidArgument(
-        `element ${at} of ${name}`,
-        value,
-        `in the range of ${kind.dtype}, since there are bigints`,
-      );
+  eachRow(data, name, shape, (row, start, length) => {
+    for (let index = 0; index < length; index++) {
+      const value = row[index];
+      const whole =
+        Number.isInteger(value) || (isScalar(value) && typeof value !== "number") ? BigInt(value as bigint) : undefined;
+      array[start + index] = whole ?? 0n;
+      if (array[start + index] !== whole) {
+        throw invalidArgument(
+          `element ${start + index} of ${name}`,
+          value,
+          `in the range of ${kind.dtype}, since there are bigints`,
+        );
+      }
+    }
   });
   return { array, shape, dtype: "int64" };
 }
 
-function walk(
-  data: unknown,
-  name: string,
-  shape: number[],
-  visit: (value: number | bigint | boolean, at: number) => void,
-): void {
+/** Gets an innermost row, the flat index of its first value, and the maker of the error for a bad value. */
+type RowVisitor = (
+  row: ArrayLike<unknown>,
+  start: number,
+  length: number,
+  refuse: (value: unknown, index: number) => FewbitsError,
+) => void;
+
+function eachRow(data: unknown, name: string, shape: number[], visit: RowVisitor): void {
   const path: number[] = [];
-  let at = 0;
-  const refuse = (value: unknown, depth: number) => {
-    const place =
-      name +
-      path
-        .slice(0, depth)
-        .map((index) => `[${index}]`)
-        .join("");
+  const refuse = (value: unknown, indices: number[]) => {
+    const place = name + indices.map((index) => `[${index}]`).join("");
     if (!isRow(value) && !isScalar(value))
       return invalidArgument(place, value, "a number, a bigint, a boolean or a row of them");
     const found = isRow(value) ? `a row of ${value.length}` : describe(value);
-    const needed = depth < shape.length ? `a row of ${shape[depth]}` : "a single value";
+    const needed = indices.length < shape.length ? `a row of ${shape[indices.length]}` : "a single value";
     return new FewbitsError(
       "size-mismatch",
       `the rows are ragged: ${place} is ${found}, but the first at that depth is ${needed}`,
     );
   };
-  const descend = (value: unknown, depth: number) => {
-    const length = shape[depth];
-    if (length === undefined) {
-      if (!isScalar(value)) throw refuse(value, depth);
-      visit(value, at++);
+  const refuseValue = (value: unknown, index: number) => refuse(value, [...path, index].slice(0, shape.length));
+  let start = 0;
+  const descend = (row: unknown) => {
+    const length = shape[path.length] as number;
+    if (!isRow(row) || row.length !== length) throw refuse(row, path);
+    if (path.length === shape.length - 1) {
+      visit(row, start, length, refuseValue);
+      start += length;
       return;
     }
-    if (!isRow(value) || value.length !== length) throw refuse(value, depth);
     for (let index = 0; index < length; index++) {
-      path[depth] = index;
-      descend(value[index], depth + 1);
+      path.push(index);
+      descend(row[index]);
+      path.pop();
     }
   };
-  descend(data, 0);
+  if (shape.length === 0) visit([data], 0, 1, refuseValue);
+  else descend(data);
 }

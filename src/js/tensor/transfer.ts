@@ -122,8 +122,6 @@ export function affineArguments(
   return [hostOf(NO_ARRAY, NO_ARRAY, arrays[0], arrays[1]), numbers];
 }
 
-const ONE_NUMBER = new Float64Array(1);
-
 /** Lends `use` a tensor of rank 0 that holds the value. */
 export function withScalar<Result>(
   name: string,
@@ -133,12 +131,12 @@ export function withScalar<Result>(
   use: (id: number) => Result,
 ): Result {
   if (!isScalar(value)) throw invalidArgument(name, value, "a number");
-  ONE_NUMBER[0] = Number(value);
-  const source =
-    typeof value === "bigint"
-      ? checkData(value, dtype, [], false, name).source
-      : checkSource(ONE_NUMBER, "float64", undefined, false);
-  return releasing(fromElements({ source, dtype, shape: [] }, conversion), use);
+  if (typeof value === "bigint")
+    return releasing(fromElements(checkData(value, dtype, [], false, name), conversion), use);
+  return releasing(
+    wasm.scalar(dtype.id, Number(value), conversion.rounding, conversion.seed, conversion.saturate),
+    use,
+  );
 }
 
 export function releasing<Result>(id: number, use: (id: number) => Result): Result {

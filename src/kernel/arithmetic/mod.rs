@@ -5,6 +5,7 @@
 //! all that the final rounding needs to know. Integers are combined in a float type that is exact
 //! wherever the result does not saturate.
 
+mod bfloat;
 mod floats;
 mod integers;
 
@@ -51,17 +52,34 @@ struct Job {
 
 type Combine = fn(Job, [&[u8]; 3], &mut [u8]);
 
-pub struct Arithmetic {
-    job: Job,
+struct Route {
     decode: Pipeline,
     combine: Combine,
     encode: Pipeline,
 }
 
+pub struct Arithmetic {
+    job: Job,
+    route: Route,
+    /// For batches of bfloat16 whose results may lie beyond f32's range.
+    wide_route: Option<Route>,
+}
+
 impl Arithmetic {
     /// `None` unless the type is float32, float16 or bfloat16, or an integer one under add, sub or mul.
     pub fn new(element: Element, operator: Operator, rounding: Rounding) -> Option<Self> {
-        let is_nearest = rounding == Rounding::NearestEven;
+        let rounding = if element.is_float() { rounding } else { Rounding::NearestEven };
+        let route = |carrier, combine| Route {
+            decode: Pipeline::convert(element, carrier, Conversion::default()),
+            combine,
+            encode: Pipeline::convert(
+                carrier,
+                element,
+                Conversion { rounding: Some(rounding), ..Conversion::default() },
+            ),
+        };
+        let is_native = rounding == Rounding::NearestEven && operator != Operator::Fma;
+        let is_stochastic = matches!(rounding, Rounding::Stochastic { .. });
         let (carrier, combine): (_, Combine) = match (element, operator) {
             (Element::Int(_), Operator::Div | Operator::Fma) => return None,
             (Element::Int(IntFormat { bits: 8 | 16, .. }), Operator::Add | Operator::Sub) => {
@@ -69,21 +87,18 @@ impl Arithmetic {
             }
             (Element::Int(IntFormat { bits: 64, .. }), _) => (element, integers::wide),
             (Element::Int(IntFormat { bits: 32, .. }), _) => (Element::F64, floats::nearest::<F64>),
-            (Element::Int(_), _) => (Element::F32, floats::nearest::<F32>),
-            (Element::F16, Operator::Fma) if is_nearest => (Element::F32, floats::to_odd::<F32>),
-            (Element::F16 | Element::F32, _) if is_nearest && operator != Operator::Fma => {
+            (Element::Int(_) | Element::F16 | Element::F32, _) if is_native => {
                 (Element::F32, floats::nearest::<F32>)
             }
-            (Element::F16 | Element::F32 | Element::BF16, _) => (Element::F64, floats::to_odd::<F64>),
+            (Element::F16 | Element::BF16, _) if !is_stochastic => (Element::F32, floats::to_odd::<F32>),
+            (Element::F16 | Element::BF16 | Element::F32, _) => (Element::F64, floats::to_odd::<F64>),
             _ => return None,
         };
-        let rounding = if element.is_float() { rounding } else { Rounding::NearestEven };
-        let conversion = Conversion { rounding: Some(rounding), ..Conversion::default() };
+        let may_leave_f32 = element == Element::BF16 && !is_stochastic && !is_native;
         Some(Arithmetic {
             job: Job { operator, element, rounding },
-            decode: Pipeline::convert(element, carrier, Conversion::default()),
-            combine,
-            encode: Pipeline::convert(carrier, element, conversion),
+            route: route(carrier, combine),
+            wide_route: may_leave_f32.then(|| route(Element::F64, floats::to_odd::<F64>)),
         })
     }
 
@@ -99,30 +114,33 @@ impl Arithmetic {
         inputs: [&[u8]; 3],
         dst: &mut [u8],
     ) {
-        let arity = if self.job.operator == Operator::Fma { 3 } else { 2 };
-        let is_fused = self.job.element == Element::BF16 && self.job.rounding == Rounding::NearestEven;
+        let job = self.job;
+        let arity = if job.operator == Operator::Fma { 3 } else { 2 };
+        let is_fused = job.element == Element::BF16 && job.rounding == Rounding::NearestEven;
         let [tiles @ .., results] = tiles;
         for start in (0..count).step_by(BATCH) {
             let count = BATCH.min(count - start).next_multiple_of(PADDING);
             let bytes = start / 8 * self.bits() as usize..(start + count) / 8 * self.bits() as usize;
             let mut operands: [&[u8]; 3] = std::array::from_fn(|i| &inputs[i.min(arity - 1)][bytes.clone()]);
             let dst = &mut dst[bytes];
-            if is_fused && floats::bf16_nearest(self.job, operands, dst) {
+            if is_fused && bfloat::nearest(job.operator, operands, dst) {
                 continue;
             }
-            if self.decode.is_copy() {
-                (self.combine)(self.job, operands, dst);
+            let wide_route = self.wide_route.as_ref().filter(|_| !bfloat::are_moderate(&operands[..arity]));
+            let Route { decode, combine, encode } = wide_route.unwrap_or(&self.route);
+            if decode.is_copy() {
+                combine(job, operands, dst);
                 continue;
             }
             // No pipeline here has a guard, so none can fail.
             for (operand, tile) in operands.iter_mut().zip(tiles.iter_mut()).take(arity) {
-                let _ = self.decode.run_tile(scratch, 0, count, operand, tile);
+                let _ = decode.run_tile(scratch, 0, count, operand, tile);
                 *operand = tile;
             }
             operands[2] = operands[arity - 1];
-            let results = &mut results[..count / 8 * self.decode.to().bits() as usize];
-            (self.combine)(self.job, operands, results);
-            let _ = self.encode.run_tile(scratch, first + start as u64, count, results, dst);
+            let results = &mut results[..count / 8 * decode.to().bits() as usize];
+            combine(job, operands, results);
+            let _ = encode.run_tile(scratch, first + start as u64, count, results, dst);
         }
     }
 }

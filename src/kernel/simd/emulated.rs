@@ -171,6 +171,7 @@ intrinsics! {
     binary i16x8_max i16, |a, b| a.max(b);
     binary i16x8_eq i16, |a, b| -i16::from(a == b);
     binary i16x8_gt i16, |a, b| -i16::from(a > b);
+    binary u16x8_max u16, |a, b| a.max(b);
     binary u16x8_min u16, |a, b| a.min(b);
     binary i8x16_add_sat i8, |a, b| a.saturating_add(b);
     binary i8x16_sub_sat i8, |a, b| a.saturating_sub(b);

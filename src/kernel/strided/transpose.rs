@@ -1,52 +1,120 @@
 //! Copies in which the source's columns, and the target's rows, are contiguous.
+//!
+//! Squares of one vector a side are turned in registers, tile by tile. The rest is about caches.
+
+use std::mem::MaybeUninit;
 
 use super::ByteCopy;
+use super::rows::copy_bytes;
 use crate::kernel::simd::*;
+
+/// A tile spans this many bytes in the direction in which it is read, or staged.
+const TILE_BYTES: usize = 512;
+/// An odd number of cache lines, so that staged lines spread over all cache sets.
+const STAGE_PITCH: usize = TILE_BYTES + 64;
+const STAGE_LINES: usize = 256;
+/// Both buffers of a copy up to this size stay in the second-level cache.
+const SMALL_BYTES: usize = 384 << 10;
+
+#[repr(align(64))]
+struct Stage {
+    _bytes: [u8; STAGE_PITCH * STAGE_LINES],
+}
+
+/// Whether lines this far apart crowd into so few cache sets that they evict each other, which
+/// makes a transpose ten times slower.
+fn collides(pitch: isize) -> bool {
+    (pitch.unsigned_abs() + 7) % 512 < 15
+}
 
 /// # Safety
 /// The copy must be of that kind, with a vector's worth of rows and of columns, and its buffers
 /// still borrowed.
+#[inline(never)]
 pub unsafe fn transpose(copy: ByteCopy) {
-    // SAFETY: the caller's promise, and the lanes have the elements' width.
-    unsafe {
-        match copy.width {
-            1 => by_blocks::<16>(copy, zip8),
-            2 => by_blocks::<8>(copy, zip16),
-            4 => by_blocks::<4>(copy, zip32),
-            _ => by_blocks::<2>(copy, zip64),
+    let lanes = 16 / copy.width;
+    let is_small = copy.rows * copy.columns * copy.width <= SMALL_BYTES && !collides(copy.src_column);
+    let is_staged = !is_small && collides(copy.dst_row);
+    // A stage on either side ends the collisions. For bytes the target's is twice as fast.
+    let (stages_source, stages_target) = (is_staged && copy.width > 1, is_staged && copy.width == 1);
+    let (height, width) = match (stages_source, stages_target) {
+        (true, _) => (TILE_BYTES / copy.width, STAGE_LINES / copy.width),
+        (_, true) => (STAGE_LINES, TILE_BYTES),
+        _ => (TILE_BYTES / copy.width, 384),
+    };
+    let mut stage = MaybeUninit::<Stage>::uninit();
+    let stage = stage.as_mut_ptr().cast::<u8>();
+    for top in starts(copy.rows, height, lanes) {
+        for left in starts(copy.columns, width, lanes) {
+            let (src, dst) = copy.at(top, left);
+            let (rows, columns) = (height.min(copy.rows - top), width.min(copy.columns - left));
+            let mut tile = ByteCopy { src, dst, rows, columns, ..copy };
+            // SAFETY: the tile is part of the plane, and at least `lanes` a side. The stage has room
+            // for its lines, and only what is copied there is read.
+            unsafe {
+                if stages_source {
+                    for column in 0..columns {
+                        copy_bytes(tile.at(0, column).0, stage.add(column * STAGE_PITCH), rows * copy.width);
+                    }
+                    (tile.src, tile.src_column) = (stage, STAGE_PITCH as isize);
+                } else if stages_target {
+                    (tile.dst, tile.dst_row) = (stage, STAGE_PITCH as isize);
+                }
+                // The inner loop runs along the target's rows if the source is at hand, and else along its columns.
+                let walk = if stages_source || is_small { tile } else { tile.turned() };
+                let pitches = (tile.src_column, tile.dst_row);
+                match copy.width {
+                    1 => by_squares::<16>(walk, pitches, zip8),
+                    2 => by_squares::<8>(walk, pitches, zip16),
+                    4 => by_squares::<4>(walk, pitches, zip32),
+                    _ => by_squares::<2>(walk, pitches, zip64),
+                }
+                for row in 0..if stages_target { rows } else { 0 } {
+                    copy_bytes(stage.add(row * STAGE_PITCH), copy.at(top + row, left).1, columns);
+                }
+            }
         }
     }
 }
 
-pub static mut TUNE: [usize; 4] = [64, 64, 0, 0];
-
-/// Starts of pieces of `size` that cover `length`. The last overlaps the one before, if it must.
+/// The starts of pieces that cover `length`. The last moves back until `least` follows it.
 #[inline(always)]
-fn cover(length: usize, size: usize) -> impl Iterator<Item = usize> {
-    (0..length.div_ceil(size)).map(move |piece| (piece * size).min(length - size))
+fn starts(length: usize, size: usize, least: usize) -> impl Iterator<Item = usize> {
+    (0..length.div_ceil(size)).map(move |piece| (piece * size).min(length - least))
 }
 
-#[inline(always)]
-unsafe fn by_blocks<const LANES: usize>(copy: ByteCopy, zip: impl Fn(v128, v128) -> [v128; 2]) {
-    let tune = unsafe { TUNE };
-    let (height, width) = (tune[0].min(copy.rows), tune[1].min(copy.columns));
-    for top in cover(copy.rows, height) {
-        for left in cover(copy.columns, width) {
-            for row in cover(height, LANES) {
-                for column in cover(width, LANES) {
-                    let (src, dst) = copy.at(top + row, left + column);
-                    // SAFETY: the square of `LANES` elements a side is inside the plane.
-                    unsafe {
-                        let mut v: [v128; LANES] =
-                            vectors(|i| v128_load(src.offset(i as isize * copy.src_column).cast()));
-                        for _ in 0..LANES.ilog2() {
-                            v = vectors(|i| zip(v[i / 2], v[i / 2 + LANES / 2])[i % 2]);
-                        }
-                        for (i, vector) in v.into_iter().enumerate() {
-                            v128_store(dst.offset(i as isize * copy.dst_row).cast(), vector);
-                        }
-                    }
-                }
+/// Runs the body for each index below `$count`, at most 16. LLVM would leave a loop this long
+/// rolled up, with the vectors in memory, at an eighth of the speed.
+macro_rules! unrolled {
+    ($index:ident < $count:expr, $body:expr) => {
+        unrolled!($index < $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($index:ident < $count:expr, $body:expr, $($value:literal)+) => {$(
+        let $index = std::convert::identity::<usize>($value);
+        if $index < $count {
+            $body;
+        }
+    )+};
+}
+
+#[inline(never)]
+unsafe fn by_squares<const LANES: usize>(
+    walk: ByteCopy,
+    (src_pitch, dst_pitch): (isize, isize),
+    zip: impl Fn(v128, v128) -> [v128; 2],
+) {
+    for row in starts(walk.rows, LANES, LANES) {
+        for column in starts(walk.columns, LANES, LANES) {
+            let (src, dst) = walk.at(row, column);
+            let mut v = [ZERO; LANES];
+            // SAFETY: the square is inside the tile.
+            unsafe {
+                unrolled!(i < LANES, v[i] = v128_load(src.offset(i as isize * src_pitch).cast()));
+                unrolled!(round < LANES.ilog2() as usize, {
+                    let before = v;
+                    unrolled!(i < LANES, v[i] = zip(before[i / 2], before[i / 2 + LANES / 2])[i % 2]);
+                }, 0 1 2 3);
+                unrolled!(i < LANES, v128_store(dst.offset(i as isize * dst_pitch).cast(), v[i]));
             }
         }
     }

@@ -73,7 +73,11 @@ for (const dtype of Object.keys(FORMATS)) {
     // An odd significand times 1.5 is halfway between two values.
     const a = range(2048, () => one + ((random.code(dtype) % (1n << (mantissaBits - 2n))) | 1n));
     const b = a.map(() => one + (1n << (mantissaBits - 1n)));
-    const c = a.map(() => BigInt(random.below(3)) + (BigInt(random.below(2)) << (exponentBits + mantissaBits)));
+    const small = exponentBits === 8n ? one - (50n << mantissaBits) : 0n;
+    const c = a.map(
+      (_, at) =>
+        (at < 1024 ? small : 0n) + BigInt(random.below(3)) + (BigInt(random.below(2)) << (exponentBits + mantissaBits)),
+    );
     const [x, y, z] = [a, b, c].map((codes) => fromCodes(codes, dtype));
     for (const rounding of MODES)
       assertExact("fma", dtype, [a, b, c], x.fma(y, z, { rounding, seed: 1 }), { rounding, seed: 1 });
