@@ -117,3 +117,22 @@ test("a read survives garbage collection while it waits for bytes", async (conte
   });
   assert.deepEqual(lengths, Array(10).fill(1536 * 576));
 });
+
+test("tensors work in the browser, with `using` and Float16Array", async (context) => {
+  const page = await openPage(context);
+  // As text, so that the browser's own `using` runs.
+  const found = await page.evaluate(`(async () => {
+    const { init, memoryUsage, Tensor } = await import("/dist/web.js");
+    await init();
+    const out = new Float16Array(4);
+    let kept;
+    {
+      using halves = Tensor.from(Float16Array.of(1, 2, 3, 0.5), { shape: [2, 2] });
+      using turned = halves.transpose();
+      halves.fma(turned, 1, { out: halves }).toTypedArray({ out });
+      halves.withBytes((bytes) => { kept = bytes; });
+    }
+    return [[...out], kept.length, memoryUsage().tensors];
+  })()`);
+  assert.deepEqual(found, [[2, 7, 7, 1.25], 0, 0]);
+});

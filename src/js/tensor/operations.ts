@@ -122,15 +122,20 @@ export function copyFrom(
 ): void {
   const given = checkNames("copyFrom", options, COPY_NAMES);
   const [conversion, aliasing] = [checkConversion(given), checkAliasing(given.aliasing)];
-  const layout = wasm.layoutOf(idOf(tensor));
   if (isHandle(source)) {
     wasm.copyFrom(idOf(tensor), idOf(source, "the source"), aliasing);
-  } else if (isScalar(source)) {
-    withScalar("the source", source, dtypeIn(layout), conversion, (value) => wasm.fill(idOf(tensor), value));
-  } else {
-    const elements = checkData(source, dtypeIn(layout), [...shapeIn(layout)], false, "the source");
-    write(idOf(tensor), elements.source, conversion);
+    return;
   }
+  const layout = wasm.layoutOf(idOf(tensor));
+  const [dtype, shape] = [dtypeIn(layout), [...shapeIn(layout)]];
+  const elements = isScalar(source) ? undefined : checkData(source, dtype, shape, false, "the source").source;
+  if (elements?.dtype !== dtype && parameterCountOf(idOf(tensor)) >= 0) {
+    const message = `these values could be codes or real values; give codes in a ${dtype.kind.name}, or use quantize with out`;
+    throw new FewbitsError("quantization-mismatch", message);
+  }
+  if (elements === undefined)
+    withScalar("the source", source, dtype, conversion, (value) => wasm.fill(idOf(tensor), value));
+  else write(idOf(tensor), elements, conversion);
 }
 
 export function pad(tensor: unknown, pairs: unknown, options: PadOptions | undefined): number {

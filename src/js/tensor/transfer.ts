@@ -99,6 +99,15 @@ export function from(data: unknown, options: FromOptions | undefined): number {
   if (affine !== undefined && affine.scale === undefined)
     throw new FewbitsError("invalid-option", "quantization needs a scale");
   const { source, dtype, shape } = checkData(data, wanted, givenShape, affine !== undefined);
+  if (affine !== undefined && conversion.rounding === undefined && !dtype.isFloat && source.dtype.isFloat) {
+    const fraction = (source.array as Float64Array).find((value) => !Number.isInteger(value));
+    if (fraction !== undefined) {
+      throw new FewbitsError(
+        "invalid-value",
+        `with quantization the data are codes, but one is ${fraction}; for real values use quantize`,
+      );
+    }
+  }
   return create(dtype, shape, (id) => {
     if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
     write(id, source, conversion);

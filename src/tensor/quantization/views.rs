@@ -133,7 +133,7 @@ impl Quantization {
         let (length, tight) = (old[old_axis], size.min(old[old_axis]));
         let size_on = |axis: usize| match inner(shape, axis) == inner(&old, old_axis) {
             true if shape[axis] == length => Some((axis, size)),
-            true if length % tight == 0 && shape[axis] % tight == 0 => Some((axis, tight)),
+            true if length.is_multiple_of(tight) && shape[axis].is_multiple_of(tight) => Some((axis, tight)),
             _ => None,
         };
         let each_its_own = (tight == 1).then_some((shape.len().saturating_sub(1), 1));

@@ -173,9 +173,9 @@ test("operands broadcast, and an out that overlaps them gets the result that a s
       assertExact(operator, dtype, columns, a[operator](...others));
       assert.equal(a[operator](...others, { out: out.tensor }), out.tensor);
       assertExact(operator, dtype, columns, out.tensor);
-      codesOf(whole.tensor).forEach((code, at) =>
-        assert.ok(out.cells.includes(whole.cells[at]) || code === whole.cells[at].code),
-      );
+      for (const [at, code] of codesOf(whole.tensor).entries()) {
+        assert.ok(out.cells.includes(whole.cells[at]) || code === whole.cells[at].code);
+      }
     });
   }
 });

@@ -208,6 +208,9 @@ test("no operation drops or mixes up a scale", () => {
   refuses(() => Tensor.concat([rows, rows.flip(0)], 1), /tensor 1 is not quantized as the others/);
   refuses(() => Tensor.concat([whole, whole.quantize("uint16")]), /tensor 1/);
   refuses(() => Tensor.concat([Tensor.zeros([1], "uint16"), whole]), /tensor 0/);
+  refuses(() => whole.copyFrom(1), /codes or real values/);
+  refuses(() => whole.copyFrom(Float32Array.of(1, 2, 3)), /codes or real values/);
+  assert.deepEqual(valuesOf(whole.clone().copyFrom(Uint16Array.of(12, 14, 16))), [1, 2, 3]);
   refuses(() => whole.oneHot(3), /no quantized tensor/);
   refuses(
     () =>
@@ -277,5 +280,9 @@ test("bad parameters are refused when the tensor is made", () => {
   assert.throws(make({ zeroPoint: 1 }), failure("invalid-option", /needs a scale/));
   assert.throws(make({ scale: 1, zero: 1 }), failure("invalid-option", /no option "zero"/));
   assert.throws(make({ scale: 1 }, "int64"), failure("unsupported-dtype", /int64/));
+  assert.throws(
+    () => Tensor.from([0.5], { dtype: "int8", quantization: { scale: 0.5 } }),
+    failure("invalid-value", /use quantize/),
+  );
   assert.ok(memoryUsage().tensors <= before);
 });

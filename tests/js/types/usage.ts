@@ -1,6 +1,17 @@
 // Compiled, never run, in a project that has installed the tarball.
 
-import { type ArrayOf, convert, type DTypeName, dequantize, FewbitsError, init, openModel, quantize } from "fewbits";
+import {
+  type ArrayOf,
+  convert,
+  type DTypeName,
+  dequantize,
+  FewbitsError,
+  init,
+  openModel,
+  quantize,
+  scope,
+  Tensor,
+} from "fewbits";
 
 type Equal<A, B> = (<T>() => T extends A ? 1 : 2) extends <T>() => T extends B ? 1 : 2 ? true : false;
 declare function exactly<Expected>(): <Found>(
@@ -32,6 +43,28 @@ exactly<Float32Array<ArrayBuffer>>()(await model.read("w", { dtype: "float32" })
 exactly<Float32Array>()(await model.read("w", { out: floats }));
 for await (const tensor of model.stream({ reuse: true })) exactly<readonly number[]>()(tensor.shape);
 
+using weights = await model.load("w", { dtype: "BF16" });
+exactly<Tensor<"bfloat16">>()(weights.slice(0, [], [null, 2, -1]).fma(2, weights, { out: weights }));
+exactly<Uint16Array<ArrayBuffer>>()(weights.withFloat32((wide) => wide.mul(wide)).toTypedArray());
+exactly<Float32Array>()(Tensor.zeros([2]).toTypedArray({ out: floats }));
+exactly<bigint>()(Tensor.from([[1n]], { dtype: "int64" }).at(0, 0));
+exactly<Tensor<"float32">>()(
+  scope(() =>
+    weights
+      .quantize("int4", { axis: 0 })
+      .gather(Tensor.from([1]))
+      .dequantize(),
+  ),
+);
+exactly<number>()(weights.withBytes((bytes) => bytes.length));
+const codes: Tensor = weights.quantize("int8");
+weights.quantize("int8", { ...codes.quantization, out: codes });
+Tensor.from(codes.toTypedArray(), { dtype: codes.dtype, shape: codes.shape, quantization: codes.quantization });
+
+// @ts-expect-error: operands have one type
+weights.add(Tensor.zeros([1]));
+// @ts-expect-error: a range has two ends
+weights.slice([1]);
 // @ts-expect-error: no such type
 convert(floats, { to: "float17" });
 // @ts-expect-error: out has the wrong class
