@@ -4,12 +4,12 @@ use wasm_bindgen::prelude::*;
 
 use super::WORKSPACE;
 use super::host::{Host, HostTarget};
-use super::numbers::{conversion, lengths, parameter};
+use super::numbers::{conversion, for_reading, lengths, parameter};
 use crate::dtype::DTYPES;
 use crate::error::Result;
 use crate::kernel::Conversion;
 use crate::layout::{self, Grouping};
-use crate::ops::{Affine, Arrays, Parameter, Types, Workspace};
+use crate::ops::{Affine, Arrays, BigEndian, Parameter, Source, Types, Workspace};
 
 fn with_arrays(host: &Host, operation: impl FnOnce(&mut Workspace, Arrays) -> Result<()>) -> Result<()> {
     let arrays = Arrays { source: host, target: &HostTarget { host, has_source: true }, parameters: host };
@@ -25,17 +25,46 @@ pub fn convert(
     host: &Host,
     from: usize,
     to: usize,
-    first: f64,
     count: f64,
     rounding: Option<u8>,
     seed: f64,
     saturate: Option<bool>,
-    refuse_overflow: bool,
 ) -> Result<()> {
-    let conversion = Conversion { refuse_overflow, ..conversion(rounding, seed, saturate) };
+    let conversion = conversion(rounding, seed, saturate);
     with_arrays(host, |workspace, Arrays { source, target, .. }| {
-        workspace.convert((source, target), types(from, to), (first as u64, count as u64), conversion)
+        workspace.convert((source, target), types(from, to), (0, count as u64), conversion)
     })
+}
+
+/// Converts a piece of a stored tensor, as a model's reads do.
+#[wasm_bindgen(js_name = convertPart)]
+pub fn convert_part(
+    host: &Host,
+    from: usize,
+    to: usize,
+    first: f64,
+    count: f64,
+    saturate: bool,
+    is_big_endian: bool,
+) -> Result<()> {
+    let (swapped, target) = (BigEndian(host, &DTYPES[from]), HostTarget { host, has_source: !is_big_endian });
+    let source: &dyn Source = if is_big_endian { &swapped } else { host };
+    let range = (first as u64, count as u64);
+    WORKSPACE.with_borrow_mut(|workspace| {
+        workspace.convert((source, &target), types(from, to), range, for_reading(saturate))
+    })
+}
+
+#[wasm_bindgen(js_name = encodeBlocks)]
+pub fn encode_blocks(host: &Host, from: usize, to: usize, count: f64, saturate: bool) -> Result<()> {
+    with_arrays(host, |workspace, Arrays { source, target, .. }| {
+        workspace.encode_blocks((source, target), types(from, to), count as u64, saturate)
+    })
+}
+
+#[wasm_bindgen(js_name = checkRows)]
+pub fn check_rows(dtype: usize, shape: &[f64]) -> Result<()> {
+    DTYPES[dtype].check_rows(&lengths(shape))
 }
 
 #[wasm_bindgen]

@@ -23,7 +23,8 @@ use crate::ops::Workspace;
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
 export type DTypeRow = [name: string, alias: string | undefined, arrayClass: string, bits: number,
-  isFloat: boolean, symmetricZeroPoint: number, min: number, max: number, hasInfinity: boolean, hasNaN: boolean];
+  isFloat: boolean, symmetricZeroPoint: number, min: number, max: number, hasInfinity: boolean, hasNaN: boolean,
+  blockSize: number, hasBigEndianForm: boolean];
 "#;
 
 thread_local! {
@@ -43,13 +44,15 @@ pub fn connect(
             JsValue::from(dtype.name),
             dtype.safetensors_name.into(),
             dtype.array_class.into(),
-            dtype.bits().into(),
+            (dtype.width().bytes_for_256() as f64 / 32.0).into(),
             dtype.element.is_float().into(),
             crate::ops::symmetric_zero_point(dtype).into(),
             dtype.element.range().0.into(),
             dtype.element.range().1.into(),
             matches!(dtype.element, Element::Float(format) if format.has_infinity()).into(),
             matches!(dtype.element, Element::Float(format) if format.has_nan()).into(),
+            (if dtype.element.is_block() { dtype.element.unit() } else { 1 }).into(),
+            dtype.has_big_endian_form().into(),
         ])
     };
     DTYPES.iter().map(row).collect()

@@ -4,7 +4,8 @@ use js_sys::Array;
 use wasm_bindgen::prelude::*;
 
 use crate::error::Result;
-use crate::format::{Header, Stored, TensorInfo, safetensors};
+use crate::format::gguf::{self, Event};
+use crate::format::{self, Header, Stored, TensorInfo, safetensors};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
@@ -25,6 +26,72 @@ pub fn parse_header(start: &[u8]) -> Result<Array> {
         metadata.iter().map(|(key, value)| Array::of2(&key.into(), &value.into())).collect();
     let tensors: Array = tensors.iter().map(tensor_row).collect();
     Ok(Array::of3(&metadata, &tensors, &number(file_length)))
+}
+
+#[wasm_bindgen(js_name = isGguf)]
+pub fn is_gguf(start: &[u8]) -> bool {
+    format::is_gguf(start)
+}
+
+#[wasm_bindgen]
+#[derive(Default)]
+pub struct GgufParser {
+    parser: gguf::Parser,
+    string_ends: Vec<u32>,
+}
+
+#[wasm_bindgen]
+impl GgufParser {
+    #[wasm_bindgen(constructor)]
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    #[wasm_bindgen(getter)]
+    pub fn position(&self) -> f64 {
+        self.parser.position() as f64
+    }
+
+    #[wasm_bindgen(getter, js_name = isDone)]
+    pub fn is_done(&self) -> bool {
+        self.parser.is_done()
+    }
+
+    #[wasm_bindgen(getter, js_name = isBigEndian)]
+    pub fn is_big_endian(&self) -> bool {
+        self.parser.is_big_endian
+    }
+
+    /// Gives four numbers for each event: its kind, as `src/js/model/gguf-metadata.ts` numbers them,
+    /// a place, a count, and the id of a type.
+    pub fn feed(&mut self, bytes: &[u8], file_size: Option<f64>) -> Result<Vec<u32>> {
+        let findings = self.parser.feed(bytes, file_size.map(|size| size as u64))?;
+        self.string_ends = findings.string_ends;
+        let numbers = |event: &Event| match *event {
+            Event::Key { at, length } => [0, at, length, 0],
+            Event::Text { at, length } => [1, at, length, 0],
+            Event::Numbers { dtype, at, count: None } => [2, at, 1, dtype.id() as u32],
+            Event::Numbers { dtype, at, count: Some(count) } => [3, at, count, dtype.id() as u32],
+            Event::Strings { at, count } => [4, at, count, 0],
+            Event::Arrays { count } => [5, 0, count, 0],
+        };
+        Ok(findings.events.iter().map(numbers).collect::<Vec<_>>().into_flattened())
+    }
+
+    /// Those that the last bytes fed held.
+    #[wasm_bindgen(js_name = takeStringEnds)]
+    pub fn take_string_ends(&mut self) -> Vec<u32> {
+        std::mem::take(&mut self.string_ends)
+    }
+
+    #[wasm_bindgen(unchecked_return_type = "TensorRow[]")]
+    pub fn finish(&mut self, file_size: Option<f64>) -> Result<Array> {
+        Ok(std::mem::take(&mut self.parser)
+            .finish(file_size.map(|size| size as u64))?
+            .iter()
+            .map(tensor_row)
+            .collect())
+    }
 }
 
 fn tensor_row(tensor: &TensorInfo) -> Array {

@@ -16,6 +16,11 @@ pub fn conversion(rounding: Option<u8>, seed: f64, saturate: Option<bool>) -> Co
     Conversion { rounding, saturate, refuse_overflow: false }
 }
 
+/// A model's values are refused where they overflow, unless they are to be clamped.
+pub fn for_reading(saturate: bool) -> Conversion {
+    Conversion { rounding: None, saturate: saturate.then_some(true), refuse_overflow: !saturate }
+}
+
 /// A value or, where the length is not negative, an array.
 pub fn parameter(value: f32, length: f64) -> Parameter {
     if length >= 0.0 { Parameter::Array(length as u64) } else { Parameter::Uniform(value) }

@@ -4,11 +4,11 @@ use wasm_bindgen::prelude::*;
 
 use super::handles::{self, make, make_or_fill, with};
 use super::host::{Host, HostTarget};
-use super::numbers::{conversion, lengths, parameter};
+use super::numbers::{conversion, for_reading, lengths, parameter};
 use crate::dtype::{DTYPES, FLOAT64};
 use crate::error::Result;
-use crate::kernel::{Conversion, Operator, Rounding};
-use crate::ops::Parameter;
+use crate::kernel::{Operator, Rounding};
+use crate::ops::{BigEndian, Parameter};
 use crate::tensor::{Granularity, PadMode, Quantizer, Tensor};
 
 /// The caller must write every element.
@@ -50,28 +50,36 @@ pub fn write(
 
 /// Converts a piece of a stored tensor into its place in a new one, as a model's reads do.
 #[wasm_bindgen(js_name = writePart)]
-pub fn write_part(id: usize, host: &Host, from: usize, first: f64, count: f64, saturate: bool) -> Result<()> {
-    let conversion =
-        Conversion { rounding: None, saturate: saturate.then_some(true), refuse_overflow: !saturate };
+pub fn write_part(
+    id: usize,
+    host: &Host,
+    from: usize,
+    first: f64,
+    count: f64,
+    saturate: bool,
+    is_big_endian: bool,
+) -> Result<()> {
     with(|workspace, handles| {
         let part = handles[id].as_strided(&[count as u64], &[1], first as i64)?;
-        part.write(workspace, (host, &DTYPES[from]), first as u64, conversion)
+        let swapped = BigEndian(host, &DTYPES[from]);
+        part.write(
+            workspace,
+            (if is_big_endian { &swapped } else { host }, &DTYPES[from]),
+            first as u64,
+            for_reading(saturate),
+        )
     })
 }
 
 #[wasm_bindgen]
-pub fn read(id: usize, host: &Host) {
-    with(|workspace, handles| handles[id].read(workspace, &HostTarget { host, has_source: false }));
+pub fn read(id: usize, host: &Host) -> Result<()> {
+    with(|workspace, handles| handles[id].read(workspace, &HostTarget { host, has_source: false }))
 }
 
-/// `value` has one element, of the same type.
+/// `value` has one element, of the same type or, for blocks, a byte.
 #[wasm_bindgen]
 pub fn fill(id: usize, value: usize) -> Result<()> {
-    with(|workspace, handles| {
-        handles[id].check_writable()?;
-        handles[id].fill(workspace, &handles[value]);
-        Ok(())
-    })
+    with(|workspace, handles| handles[id].fill(workspace, &handles[value]))
 }
 
 #[wasm_bindgen(js_name = copyFrom)]

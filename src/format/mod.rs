@@ -1,9 +1,15 @@
 //! Model files. The parsers are pure functions of bytes; reading them is the caller's job.
 
+pub mod gguf;
 mod recognize;
 pub mod safetensors;
 
 use crate::dtype::DType;
+
+/// Tells the format from the first bytes; safetensors has no mark of its own.
+pub fn is_gguf(start: &[u8]) -> bool {
+    start.starts_with(b"GGUF")
+}
 
 #[derive(Debug, PartialEq)]
 pub struct Header {
@@ -41,6 +47,10 @@ impl Stored {
             Stored::Unknown(name) => name,
         }
     }
+}
+
+fn sort_by_place(tensors: &mut [TensorInfo]) {
+    tensors.sort_by_key(|tensor| (tensor.byte_offset, tensor.byte_length));
 }
 
 /// The start of a name or value from a file, quoted, for an error message.

@@ -4,12 +4,11 @@ import type { DType, DTypeFacts } from "./types.js";
 import type { DTypeRow } from "./wasm/fewbits.js";
 
 /** A row of the module's type table. */
-export interface DTypeInfo {
+export interface DTypeInfo extends DTypeFacts {
   readonly id: number;
-  readonly name: DType;
-  readonly bits: number;
-  readonly isFloat: boolean;
-  readonly isSigned: boolean;
+  readonly isBlock: boolean;
+  readonly hasBigEndianForm: boolean;
+  /** What callers see. */
   readonly facts: DTypeFacts;
   readonly symmetricZeroPoint: number;
   /** The class of new results. */
@@ -22,16 +21,16 @@ const bySpelling = new Map<unknown, DTypeInfo>();
 export const DTYPES: DTypeInfo[] = [];
 
 export function registerDTypes(rows: readonly DTypeRow[]): void {
-  rows.forEach(
-    ([spelling, alias, arrayClass, bits, isFloat, symmetricZeroPoint, min, max, hasInfinity, hasNaN], id) => {
-      const [name, kind, isSigned] = [spelling as DType, ARRAY_KINDS.get(arrayClass) as ArrayKind, min < 0];
-      const facts = Object.freeze({ name, bits, blockSize: 1, min, max, isFloat, isSigned, hasInfinity, hasNaN });
-      const info = { id, name, bits, isFloat, isSigned, symmetricZeroPoint, kind, facts };
-      DTYPES[id] = info;
-      bySpelling.set(name, info);
-      if (alias !== undefined) bySpelling.set(alias.toLowerCase(), info);
-    },
-  );
+  rows.forEach((row, id) => {
+    const [spelling, alias, arrayClass, bits, isFloat, symmetricZeroPoint, min, max, ...more] = row;
+    const [hasInfinity, hasNaN, blockSize, hasBigEndianForm] = more;
+    const [name, kind, isSigned] = [spelling as DType, ARRAY_KINDS.get(arrayClass) as ArrayKind, min < 0];
+    const facts = Object.freeze({ name, bits, blockSize, min, max, isFloat, isSigned, hasInfinity, hasNaN });
+    const info = { ...facts, id, isBlock: blockSize > 1, symmetricZeroPoint, hasBigEndianForm, kind, facts };
+    DTYPES[id] = info;
+    bySpelling.set(name, info);
+    if (alias !== undefined) bySpelling.set(alias.toLowerCase(), info);
+  });
 }
 
 /** The type that the option called `option` names. */
@@ -54,5 +53,13 @@ export function holds(kind: ArrayKind, dtype: DTypeInfo): boolean {
 
 /** The length of the array that holds `count` elements. */
 export function arrayLength(dtype: DTypeInfo, count: number): number {
-  return dtype.bits < 8 ? Math.ceil((count * dtype.bits) / 8) : count;
+  return dtype.bits < 8 || dtype.isBlock ? Math.ceil((count * dtype.bits) / 8) : count;
+}
+
+/** Refuses the options that only other types take. */
+export function checkNoParameters(dtype: DTypeInfo, options: object): void {
+  const given = Object.entries(options).find(([, value]) => value !== undefined);
+  if (given !== undefined) {
+    throw new FewbitsError("invalid-option", `${dtype.name} blocks carry their own scales; leave out ${given[0]}`);
+  }
 }

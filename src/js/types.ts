@@ -1,5 +1,17 @@
+/** The block types of GGML that `quantize` can make. */
+export type EncodableBlockType = `q${4 | 5}_${0 | 1}` | "q8_0" | `tq${1 | 2}_0` | "mxfp4";
+
+/** The block types of GGML. */
+export type BlockType =
+  | EncodableBlockType
+  | `q${2 | 3 | 4 | 5 | 6 | 8}_k`
+  | `iq${"1_s" | "1_m" | "2_xxs" | "2_xs" | "2_s" | "3_xxs" | "3_s" | "4_nl" | "4_xs"}`
+  | "q8_1"
+  | "q1_0"
+  | "nvfp4";
+
 /** The array class that holds each element type: its values, or its bits where JavaScript lacks it. */
-interface Arrays {
+interface Arrays extends Record<BlockType, Uint8Array<ArrayBuffer>> {
   bool: Uint8Array<ArrayBuffer>;
   int2: Uint8Array<ArrayBuffer>;
   uint2: Uint8Array<ArrayBuffer>;
@@ -50,7 +62,7 @@ interface Aliases {
   f4: "float4_e2m1fn";
 }
 
-/** An element type, named as in NumPy and ml_dtypes. */
+/** An element type, named as in NumPy, ml_dtypes and GGML. */
 export type DType = keyof Arrays;
 
 type AliasOf<T> = { [A in keyof Aliases]: Aliases[A] extends T ? A : never }[keyof Aliases];
@@ -84,11 +96,11 @@ export type OutOf<Name extends DTypeName> = Name extends unknown
 /** What `dtypeInfo` tells of a type. */
 export interface DTypeFacts {
   readonly name: DType;
-  /** For each element. */
+  /** For each element, with its share of a block's scales. */
   readonly bits: number;
   /** The elements that are stored as one unit. */
   readonly blockSize: number;
-  /** The lowest and highest finite values; rounded for the 64-bit integers. */
+  /** The lowest and highest finite values; rounded for the 64-bit integers, and float32's for blocks. */
   readonly min: number;
   readonly max: number;
   readonly isFloat: boolean;

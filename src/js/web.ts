@@ -9,7 +9,7 @@ export function init(source?: WasmSource): Promise<void> {
   return start(async () => source);
 }
 
-/** Opens a safetensors file, reading only its header. */
+/** Opens a safetensors or GGUF model, reading only its header. */
 export function openModel(source: ModelSource, options?: OpenOptions): Promise<Model> {
   return open({ init }, source, options);
 }

@@ -1,11 +1,50 @@
 //! What a kernel needs to know about an element type.
 
+use super::blocks::BlockFormat;
+
+/// The bytes that 256 elements take, which is a whole number in every type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Width(u16);
+
+impl Width {
+    pub const fn of_bits(bits: u8) -> Self {
+        Width(32 * bits as u16)
+    }
+
+    /// For a type whose elements are stored one by one.
+    pub fn bits(self) -> u8 {
+        (self.0 / 32) as u8
+    }
+
+    pub fn bytes_for_256(self) -> usize {
+        self.0 as usize
+    }
+
+    /// Rounded up to a whole byte. In a block type `count` must be whole blocks.
+    #[inline(always)]
+    pub fn byte_length(self, count: u64) -> u64 {
+        (count * self.0 as u64).div_ceil(256)
+    }
+
+    /// Like [`Self::byte_length`], for elements that are in memory.
+    #[inline(always)]
+    pub fn bytes(self, count: usize) -> usize {
+        self.byte_length(count as u64) as usize
+    }
+
+    /// The bits that `count` elements use of a last byte that they do not fill.
+    pub fn spare_bits(self, count: u64) -> u32 {
+        (count * self.0 as u64 % 256 / 32) as u32
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Element {
     /// One byte; any value but zero is true.
     Bool,
     Int(IntFormat),
     Float(FloatFormat),
+    Block(&'static BlockFormat),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -56,18 +95,41 @@ impl Element {
     pub const BF16: Self = Self::float(8, 7, 127, Specials::Ieee);
     pub const E8M0: Self = Self::float(8, 0, 127, Specials::PowerOfTwo);
 
+    pub fn width(self) -> Width {
+        match self {
+            Element::Block(format) => Width(256 / format.values * format.bytes),
+            _ => Width::of_bits(self.bits()),
+        }
+    }
+
+    /// The fewest elements that are sure to fill whole bytes.
+    pub fn unit(self) -> usize {
+        if let Element::Block(format) = self { format.values.into() } else { 8 }
+    }
+
+    pub fn is_block(self) -> bool {
+        matches!(self, Element::Block(_))
+    }
+
+    pub fn as_block(self) -> &'static BlockFormat {
+        let Element::Block(format) = self else { unreachable!() };
+        format
+    }
+
+    /// Of one element; blocks count as their bytes.
     pub const fn bits(self) -> u8 {
         match self {
-            Element::Bool => 8,
+            Element::Bool | Element::Block(_) => 8,
             Element::Int(format) => format.bits,
             Element::Float(format) => format.bits(),
         }
     }
 
-    /// The lowest and highest finite values; rounded for the 64-bit integers.
+    /// The lowest and highest finite values; rounded for the 64-bit integers, and float32's for blocks.
     pub fn range(self) -> (f64, f64) {
         match self {
             Element::Float(format) => (format.min(), format.max()),
+            Element::Block(_) => Element::F32.range(),
             _ => (self.as_int().min() as f64, self.as_int().max() as f64),
         }
     }

@@ -25,6 +25,10 @@ pub fn nan<L: FloatLanes>(_: &Settings, tile: &[u8]) -> Option<usize> {
     first_refused(tile, L::LANES, |v| L::eq(v, v))
 }
 
+pub fn not_finite(_: &Settings, tile: &[u8]) -> Option<usize> {
+    first_refused(tile, 4, |v| f32x4_lt(f32x4_abs(v), F32::splat(f64::INFINITY)))
+}
+
 /// Refuses what rounds, to nearest, beyond the target's range, and an infinity or NaN that it lacks.
 pub fn float_overflow<L: FloatLanes>(settings: &Settings, tile: &[u8]) -> Option<usize> {
     let format = settings.to.as_float();

@@ -43,8 +43,13 @@ fn mark_specials(values: [v128; 4], masks: [v128; 2], bits: v128) -> [v128; 4] {
     vectors(|i| v128_or(values[i], marks[i]))
 }
 
-/// Keeps NaN payloads.
 pub fn f16_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
+    halves_to_f32(src, dst);
+}
+
+/// Keeps NaN payloads.
+#[inline(never)]
+pub fn halves_to_f32(src: &[u8], dst: &mut [u8]) {
     let format = Element::F16.as_float();
     let (offset, max) = (exponent_offset(format), splat16(max_magnitude(format)));
     // A normal number only needs its fields moved and its exponent rebased.
@@ -154,7 +159,12 @@ fn encode<const O: usize>(
 }
 
 pub fn f32_to_f16(context: &Context, src: &[u8], dst: &mut [u8]) {
-    encode(Element::F16.as_float(), context.settings.saturate, (src, dst), |magnitudes, signs| {
+    f32_to_halves(context.settings.saturate, src, dst);
+}
+
+#[inline(never)]
+pub fn f32_to_halves(saturate: bool, src: &[u8], dst: &mut [u8]) {
+    encode(Element::F16.as_float(), saturate, (src, dst), |magnitudes, signs| {
         vectors::<2>(|i| v128_or(magnitudes[i], v128_and(signs[i], splat16(SIGN))))
     });
 }

@@ -5,6 +5,8 @@
 mod affine;
 mod arithmetic;
 mod bfloat;
+pub mod blocks;
+pub mod byte_order;
 mod element;
 mod extremes;
 mod guard;
@@ -21,7 +23,8 @@ mod wide;
 
 pub use affine::MAX_WHOLE_ZERO_POINT;
 pub use arithmetic::{Arithmetic, Operands, Operator};
-pub use element::{Element, FloatFormat, IntFormat, Specials};
+pub use blocks::BlockFormat;
+pub use element::{Element, FloatFormat, IntFormat, Specials, Width};
 pub use extremes::Extremes;
 pub use parameter_tile::{ParameterTile, STEP};
 pub use pipeline::{PADDING, Pipeline, Rejected, Scratch, TILE};

@@ -1,6 +1,6 @@
 //! Runs a chain of kernels over tiles small enough to stay in cache.
 
-use super::element::Element;
+use super::element::{Element, Width};
 use super::parameter_tile::ParameterTile;
 use super::rounding::Rounding;
 
@@ -34,7 +34,7 @@ pub(super) type Guard = fn(&Settings, &[u8]) -> Option<usize>;
 
 #[derive(Clone, Copy)]
 enum Stage {
-    Map { kernel: Kernel, output_bits: u8 },
+    Map { kernel: Kernel, output: Width },
     Check(Guard),
 }
 
@@ -64,7 +64,11 @@ impl Pipeline {
     }
 
     pub(super) fn then(&mut self, kernel: Kernel, output_bits: u8) {
-        self.push(Stage::Map { kernel, output_bits });
+        self.then_width(kernel, Width::of_bits(output_bits));
+    }
+
+    pub(super) fn then_width(&mut self, kernel: Kernel, output: Width) {
+        self.push(Stage::Map { kernel, output });
     }
 
     pub(super) fn check(&mut self, guard: Guard) {
@@ -101,7 +105,7 @@ impl Pipeline {
     ) -> Result<(), Rejected> {
         for start in (0..count).step_by(TILE) {
             let (first, count) = (first + start as u64, TILE.min(count - start));
-            let bytes = |element: Element| start / 8 * element.bits() as usize..;
+            let bytes = |element: Element| element.width().bytes(start)..;
             fill_parameters(first, count, &mut scratch.parameters);
             self.run_tile(scratch, first, count, &src[bytes(self.from())], &mut dst[bytes(self.to())])?;
         }
@@ -117,9 +121,9 @@ impl Pipeline {
         dst: &mut [u8],
     ) -> Result<(), Rejected> {
         let context = Context { settings: &self.settings, first, parameters: &scratch.parameters };
-        let byte_length = |bits: u8| count.next_multiple_of(PADDING) / 8 * bits as usize;
+        let byte_length = |width: Width| width.bytes(count.next_multiple_of(PADDING));
         let [mut front, mut back] = scratch.tiles.each_mut();
-        let src = &src[..byte_length(self.from().bits())];
+        let src = &src[..byte_length(self.from().width())];
         let mut front_length = None;
         for (index, stage) in self.stages.iter().map_while(|stage| *stage).enumerate() {
             let input = front_length.map_or(src, |length| &front[..length]);
@@ -128,13 +132,13 @@ impl Pipeline {
                     Some(at) if at < count => return Err(Rejected(first + at as u64)),
                     _ => {}
                 },
-                Stage::Map { kernel, output_bits } if index + 1 == self.length => {
-                    kernel(&context, input, &mut dst[..byte_length(output_bits)]);
+                Stage::Map { kernel, output } if index + 1 == self.length => {
+                    kernel(&context, input, &mut dst[..byte_length(output)]);
                     return Ok(());
                 }
-                Stage::Map { kernel, output_bits } => {
-                    kernel(&context, input, &mut back[..byte_length(output_bits)]);
-                    front_length = Some(byte_length(output_bits));
+                Stage::Map { kernel, output } => {
+                    kernel(&context, input, &mut back[..byte_length(output)]);
+                    front_length = Some(byte_length(output));
                     std::mem::swap(&mut front, &mut back);
                 }
             }

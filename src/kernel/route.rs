@@ -5,7 +5,7 @@ use super::element::{Element, IntFormat};
 use super::pipeline::{Guard, Pipeline, Settings};
 use super::rounding::{self, Rounding};
 use super::simd::{F32, F64};
-use super::{affine, bfloat, guard, integer, minifloat, packing, wide};
+use super::{affine, bfloat, blocks, guard, integer, minifloat, packing, wide};
 
 /// The choices of a conversion. `docs/numerics.md` gives their meaning and their defaults.
 #[derive(Clone, Copy, Debug, Default)]
@@ -31,6 +31,7 @@ impl Carrier {
 }
 
 impl Pipeline {
+    /// Blocks convert only to their own type and to floats, and nothing else converts to blocks.
     #[inline]
     pub fn convert(from: Element, to: Element, conversion: Conversion) -> Self {
         let Conversion { rounding, saturate, refuse_overflow } = conversion;
@@ -72,7 +73,7 @@ impl Pipeline {
         let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, Some(saturate));
         pipeline.unpack();
         pipeline.decode_to_nearest_f32();
-        if from.is_float() && !known_finite {
+        if (from.is_float() || from.is_block()) && !known_finite {
             pipeline.check(guard::nan::<F32>);
         }
         if to.is_float() {
@@ -85,6 +86,20 @@ impl Pipeline {
             pipeline.then(affine::quantize_small, to.bits().max(8));
         }
         pipeline.pack();
+        pipeline
+    }
+
+    /// `to` has an encoder. The guards refuse values that are not finite and, if asked, a block
+    /// whose scale is not.
+    pub fn encode_blocks(from: Element, to: Element, refuse_overflow: bool) -> Self {
+        let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, None);
+        pipeline.unpack();
+        pipeline.decode_to_nearest_f32();
+        pipeline.check(guard::not_finite);
+        pipeline.then_width(blocks::encode, to.width());
+        if refuse_overflow {
+            pipeline.check(blocks::overflowed_scale);
+        }
         pipeline
     }
 
@@ -125,6 +140,7 @@ impl Pipeline {
             Element::F16 => self.then(minifloat::f16_to_f32, 32),
             Element::BF16 => self.then(bfloat::bf16_to_f32, 32),
             Element::E8M0 => self.then(bfloat::e8m0_to_f32, 32),
+            Element::Block(_) => self.then(blocks::decode, 32),
             Element::Float(_) => self.then(minifloat::codes_to_f32, 32),
             Element::Int(IntFormat { bits: 64, .. }) => self.then(wide::int64_to_f64, 64),
             Element::Int(IntFormat { bits: 32, .. }) => self.then(wide::int32_to_f64, 64),
@@ -152,7 +168,9 @@ impl Pipeline {
         let carrier = self.decode();
         if refuse_overflow {
             self.check(carrier.pick::<Guard>(guard::float_overflow::<F32>, guard::float_overflow::<F64>));
-        } else if from.is_float() && from.as_float().has_nan() && !to.as_float().has_nan() {
+        } else if (from.is_block() || (from.is_float() && from.as_float().has_nan()))
+            && !to.as_float().has_nan()
+        {
             self.check(carrier.pick::<Guard>(guard::nan::<F32>, guard::nan::<F64>));
         }
         self.encode_float(carrier);

@@ -118,6 +118,21 @@ impl Layout {
         self.axes = order.iter().map(|&axis| self.axes[axis]).collect();
     }
 
+    /// The axes from the largest stride to the smallest, unless the last already has the smallest.
+    pub fn memory_order(&self) -> Option<Vec<usize>> {
+        let spacing = |axis: usize| {
+            if self.axes[axis].length > 1 { self.axes[axis].stride.unsigned_abs() } else { u64::MAX }
+        };
+        if self.is_contiguous() {
+            return None;
+        }
+        let mut order: Vec<usize> = Vec::new();
+        for axis in 0..self.rank() {
+            order.insert(order.iter().take_while(|&&outer| spacing(outer) >= spacing(axis)).count(), axis);
+        }
+        (order.last() != Some(&(self.rank() - 1))).then_some(order)
+    }
+
     /// Replaces an axis by several with the same elements.
     pub fn split(&mut self, axis: usize, lengths: &[u64]) {
         let stride = self.axes.remove(axis).stride;

@@ -3,22 +3,25 @@
 
 use std::cell::{Ref, RefMut};
 
+use crate::dtype::DType;
+use crate::kernel::{Width, byte_order};
+
 /// Consecutive elements, counted in row-major order.
 #[derive(Clone, Copy, Debug)]
 pub struct Span {
-    /// A multiple of eight, so it starts at a byte.
+    /// It starts at a byte, and at a block.
     pub first: u64,
     pub count: usize,
-    pub bits: u8,
+    pub width: Width,
 }
 
 impl Span {
     pub fn byte_offset(self) -> u64 {
-        self.first / 8 * self.bits as u64
+        self.width.byte_length(self.first)
     }
 
     pub fn byte_length(self) -> usize {
-        (self.count * self.bits as usize).div_ceil(8)
+        self.width.bytes(self.count)
     }
 }
 
@@ -29,6 +32,20 @@ pub trait Source {
     /// The span where it lies, with the padding that kernels need, if it is so in wasm memory.
     fn lend(&self, _: Span) -> Option<Ref<'_, [u8]>> {
         None
+    }
+}
+
+/// The little-endian form of a source of this type, which [has a big-endian one](DType::has_big_endian_form).
+pub struct BigEndian<'a>(pub &'a dyn Source, pub &'a DType);
+
+impl Source for BigEndian<'_> {
+    fn read(&self, span: Span, into: &mut [u8]) {
+        let BigEndian(source, dtype) = self;
+        source.read(span, into);
+        match dtype.swapped_halves {
+            Some(places) => byte_order::swap_halves(into, dtype.element.as_block().bytes.into(), places),
+            None => byte_order::swap_elements(into, dtype.bits() as usize / 8),
+        }
     }
 }
 

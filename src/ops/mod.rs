@@ -6,13 +6,13 @@ mod calibration;
 mod parameters;
 mod window;
 
-pub use arrays::{Arrays, Parameters, Source, Span, Target, Which};
+pub use arrays::{Arrays, BigEndian, Parameters, Source, Span, Target, Which};
 pub use parameters::{Affine, Parameter};
 pub use window::Workspace;
 
-use crate::dtype::DType;
+use crate::dtype::{DTYPES, DType};
 use crate::error::{Code, Error, Result, fail};
-use crate::kernel::{Conversion, Element, Pipeline, Rejected};
+use crate::kernel::{Conversion, Element, Pipeline, Rejected, Width};
 
 /// The source's type and the target's.
 pub type Types = (&'static DType, &'static DType);
@@ -28,6 +28,11 @@ impl Workspace {
         (first, count): (u64, u64),
         conversion: Conversion,
     ) -> Result<()> {
+        if from != to && to.element.is_block() {
+            fail!(UnsupportedDtype, "values become {to} blocks only through quantize");
+        } else if from != to && from.element.is_block() && !to.element.is_float() {
+            fail!(UnsupportedDtype, "{from} blocks decode to a float type, not to {to}");
+        }
         let pipeline = Pipeline::convert(from.element, to.element, conversion);
         self.window.pass((source, target), &pipeline, (first, count), &mut |_, _, _| {}).map_err(
             |Rejected(index)| {
@@ -37,9 +42,8 @@ impl Workspace {
         )
     }
 
-    /// Copies `count` elements of `bits` bits each.
-    pub fn copy(&mut self, source: &dyn Source, target: &dyn Target, count: u64, bits: u8) {
-        self.window.copy(source, target, count, bits);
+    pub fn copy(&mut self, source: &dyn Source, target: &dyn Target, count: u64, width: Width) {
+        self.window.copy(source, target, count, width);
     }
 
     /// `conversion` says how the float32 results become the target's type.
@@ -53,7 +57,7 @@ impl Workspace {
         check_code_type(from)?;
         check_dequantized_type(to)?;
         let count = affine.grouping.element_count();
-        if from.element.is_float() && affine.is_identity() {
+        if from.element.is_block() || (from.element.is_float() && affine.is_identity()) {
             return self.convert((arrays.source, arrays.target), (from, to), (0, count), conversion);
         }
         let whole_zero_points = self.parameters.check_for_dequantize(arrays.parameters, &affine)?;
@@ -88,6 +92,31 @@ impl Workspace {
             self.parameters.check_for_quantize(arrays.parameters, &affine, to)?;
         }
         self.apply(arrays, &Pipeline::quantize(from.element, to.element, saturate, calibrated), &affine)
+    }
+
+    /// `count` is whole blocks. With `saturate` off, a scale may overflow to infinity, as it does in GGML.
+    pub fn encode_blocks(
+        &mut self,
+        (source, target): (&dyn Source, &dyn Target),
+        (from, to): Types,
+        count: u64,
+        saturate: bool,
+    ) -> Result<()> {
+        check_encoder(to)?;
+        let pipeline = Pipeline::encode_blocks(from.element, to.element, saturate);
+        let Err(Rejected(index)) =
+            self.window.pass((source, target), &pipeline, (0, count), &mut |_, _, _| {})
+        else {
+            return Ok(());
+        };
+        let value = self.window.value_at(source, from, index) as f32;
+        if !value.is_finite() {
+            fail!(InvalidValue, "element {index} is {value} as a float32, but {to} needs finite values");
+        }
+        fail!(
+            Overflow,
+            "the block from element {index} has values so large that its float16 scale overflows in {to}"
+        )
     }
 
     fn apply(&mut self, arrays: Arrays, pipeline: &Pipeline, affine: &Affine) -> Result<()> {
@@ -125,6 +154,21 @@ fn refusal(index: u64, value: f64, to: &DType) -> Error {
              choose a wider dtype, or set saturate to clamp it"
         ),
     )
+}
+
+pub fn check_encoder(to: &DType) -> Result<()> {
+    if to.element.as_block().encoder.is_none() {
+        let encoded = DTYPES
+            .iter()
+            .filter(|dtype| dtype.element.is_block() && dtype.element.as_block().encoder.is_some());
+        let names = encoded.fold(String::new(), |names, dtype| names + ", " + dtype.name);
+        fail!(
+            UnsupportedDtype,
+            "{to} can only be decoded; the block types that can be encoded are{}",
+            &names[1..]
+        );
+    }
+    Ok(())
 }
 
 pub fn check_dequantized_type(to: &DType) -> Result<()> {

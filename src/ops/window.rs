@@ -8,7 +8,7 @@ use super::calibration::Ranges;
 use super::parameters::ParameterCache;
 use crate::dtype::DType;
 use crate::kernel::{
-    Arithmetic, Conversion, Element, Operands, PADDING, ParameterTile, Pipeline, Rejected, Scratch, TILE,
+    Arithmetic, Conversion, Element, Operands, ParameterTile, Pipeline, Rejected, Scratch, TILE, Width,
 };
 
 /// Everything that the operations need besides their arrays.
@@ -45,7 +45,7 @@ impl Workspace {
         let Window { input, output, scratch } = &mut self.window;
         let ((a, b), (c, output)) = (input.split_at_mut(PART), output.split_at_mut(PART));
         let bits = arithmetic.bits();
-        for span in spans(count, PART / bits.max(8) as usize * 8, bits) {
+        for span in spans(count, PART / bits.max(8) as usize * 8, Width::of_bits(bits)) {
             let lent: [_; 3] = std::array::from_fn(|i| sources.get(i).and_then(|source| source.lend(span)));
             let mut inputs: [&[u8]; 3] = [&[]; 3];
             for (i, (source, buffer)) in sources.iter().zip([&mut *a, b, c]).enumerate() {
@@ -67,7 +67,7 @@ const STEP_BYTES: usize = 192 << 10;
 const CAPACITY: usize = STEP_BYTES + 64;
 
 fn step(from: Element, to: Element) -> usize {
-    STEP_BYTES * 8 / TILE / (from.bits() + to.bits()) as usize * TILE
+    STEP_BYTES / (from.width().bytes(TILE) + to.width().bytes(TILE)) * TILE
 }
 
 #[repr(C, align(64))]
@@ -87,15 +87,15 @@ impl Window {
         (first, count): (u64, u64),
         fill_parameters: &mut dyn FnMut(u64, usize, &mut ParameterTile),
     ) -> Result<(), Rejected> {
-        let bits = pipeline.to().bits();
+        let width = pipeline.to().width();
         if pipeline.is_copy() {
-            self.copy(source, target, count, bits);
+            self.copy(source, target, count, width);
             return Ok(());
         }
-        for span in spans(count, step(pipeline.from(), pipeline.to()), pipeline.from().bits()) {
+        for span in spans(count, step(pipeline.from(), pipeline.to()), pipeline.from().width()) {
             let lent = source.lend(span);
             let input = lent.as_deref().unwrap_or_else(|| read(source, span, &mut self.input));
-            let mut direct = target.lend_mut(Span { bits, ..span });
+            let mut direct = target.lend_mut(Span { width, ..span });
             let output = direct.as_deref_mut().unwrap_or(&mut self.output);
             pipeline.run(
                 &mut self.scratch,
@@ -106,23 +106,21 @@ impl Window {
             )?;
             drop(lent);
             if direct.is_none() {
-                write(target, Span { bits, ..span }, &mut self.output);
+                write(target, Span { width, ..span }, &mut self.output);
             }
         }
         Ok(())
     }
 
-    pub fn copy(&mut self, source: &dyn Source, target: &dyn Target, count: u64, bits: u8) {
-        let fills_bytes = (count * bits as u64).is_multiple_of(8);
-        if fills_bytes && target.take_source() {
+    pub fn copy(&mut self, source: &dyn Source, target: &dyn Target, count: u64, width: Width) {
+        if width.spare_bits(count) == 0 && target.take_source() {
             return;
         }
-        for span in spans(count, STEP_BYTES / bits as usize * 8, bits) {
+        for span in spans(count, STEP_BYTES / width.bytes(TILE) * TILE, width) {
             let length = span.byte_length();
             if let Some(mut direct) = target.lend_mut(span) {
                 source.read(span, &mut direct[..length]);
-            } else if let Some(lent) =
-                source.lend(span).filter(|_| (span.count * bits as usize).is_multiple_of(8))
+            } else if let Some(lent) = source.lend(span).filter(|_| width.spare_bits(span.count as u64) == 0)
             {
                 target.write(span, &lent[..length]);
             } else {
@@ -134,7 +132,7 @@ impl Window {
 
     /// The most elements that [`Self::decode`] takes.
     pub fn decode_step(pipeline: &Pipeline) -> usize {
-        step(pipeline.from(), pipeline.to()) - PADDING
+        step(pipeline.from(), pipeline.to()) - 2 * pipeline.from().unit().max(32)
     }
 
     /// Runs some elements of the source through a pipeline that has no guard and gives a type of
@@ -147,10 +145,12 @@ impl Window {
         elements: Range<u64>,
         consume: impl FnOnce(&[u8]) -> T,
     ) -> T {
-        let skipped = (elements.start % 8) as usize;
+        let from = pipeline.from();
+        let skipped = (elements.start % from.unit() as u64) as usize;
         let (first, count) =
             (elements.start - skipped as u64, skipped + (elements.end - elements.start) as usize);
-        let span = Span { first, count, bits: pipeline.from().bits() };
+        let count = if from.is_block() { count.next_multiple_of(from.unit()) } else { count };
+        let span = Span { first, count, width: from.width() };
         let lent = source.lend(span).filter(|bytes| bytes.len() >= span.byte_length() + 16);
         let mut values = lent.as_deref().unwrap_or_else(|| read(source, span, &mut self.input));
         if !pipeline.is_copy() {
@@ -170,8 +170,8 @@ impl Window {
     }
 }
 
-fn spans(count: u64, step: usize, bits: u8) -> impl Iterator<Item = Span> {
-    let span = move |first| Span { first, count: (count - first).min(step as u64) as usize, bits };
+fn spans(count: u64, step: usize, width: Width) -> impl Iterator<Item = Span> {
+    let span = move |first| Span { first, count: (count - first).min(step as u64) as usize, width };
     (0..count).step_by(step).map(span)
 }
 
@@ -184,7 +184,8 @@ fn read<'a>(source: &dyn Source, span: Span, buffer: &'a mut [u8]) -> &'a [u8] {
 /// Clears the spare bits of the last byte.
 #[inline]
 fn write(target: &dyn Target, span: Span, buffer: &mut [u8]) {
-    let bits = span.count * span.bits as usize;
-    buffer[bits / 8] &= (1 << (bits % 8)) - 1;
+    if let used @ 1.. = span.width.spare_bits(span.count as u64) {
+        buffer[span.byte_length() - 1] &= (1 << used) - 1;
+    }
     target.write(span, &buffer[..span.byte_length()]);
 }

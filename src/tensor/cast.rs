@@ -3,10 +3,11 @@
 use std::cell::Cell;
 use std::rc::Rc;
 
+use super::blocks::Decoded;
 use super::{Granularity, Out, Quantization, Tensor};
 use crate::dtype::{DType, FLOAT32, FLOAT64};
 use crate::error::{Result, fail};
-use crate::kernel::{Conversion, Element};
+use crate::kernel::{Conversion, Element, Rounding};
 use crate::layout::Slice;
 use crate::ops::{Arrays, Parameter, Parameters, Source, Span, Target, Workspace, check_dequantized_type};
 
@@ -60,14 +61,14 @@ impl Tensor {
         conversion: Conversion,
         out: Out,
     ) -> Result<Tensor> {
-        match (&self.quantization, out.tensor) {
-            (Some(_), None) if to == self.dtype => self.duplicate(workspace),
-            (Some(_), Some(_)) if to == self.dtype => {
+        match (self.is_quantized(), out.tensor) {
+            (true, None) if to == self.dtype => self.duplicate(workspace),
+            (true, Some(_)) if to == self.dtype => {
                 let target = out.prepare(to, &self.layout.shape())?;
                 target.copy_from(workspace, self, out.aliasing)?;
                 Ok(target)
             }
-            (Some(_), _) if check_dequantized_type(to).is_err() => {
+            (true, _) if check_dequantized_type(to).is_err() => {
                 fail!(
                     QuantizationMismatch,
                     "a cast to {to} would lose the tensor's scale; use quantize, or dequantize it first"
@@ -79,7 +80,7 @@ impl Tensor {
 
     pub fn dequantize(&self, workspace: &mut Workspace, to: &'static DType, out: Out) -> Result<Tensor> {
         check_dequantized_type(to)?;
-        if self.quantization.is_none() && !self.dtype.element.is_float() {
+        if !self.is_quantized() && !self.dtype.element.is_float() {
             fail!(
                 QuantizationMismatch,
                 "this {} tensor has no scale to dequantize with; use cast",
@@ -98,8 +99,18 @@ impl Tensor {
     ) -> Result<Tensor> {
         let result = out.prepare_plain(to, &self.layout.shape())?;
         let codes = result.shield(workspace, self, out.aliasing)?;
-        let [source, target] = codes.ports(&result);
-        self.write_values(workspace, (&source, &target), to, conversion)?;
+        // Blocks and parameters are cheapest to read in their own order. Only stochastic rounding could tell.
+        if self.is_quantized()
+            && !matches!(conversion.rounding, Some(Rounding::Stochastic { .. }))
+            && let Some(order) = codes.layout.memory_order()
+        {
+            let [values, codes, target] = [self, &codes, &result].map(|tensor| tensor.permuted(&order));
+            let [source, target] = codes.ports(&target);
+            values.write_values(workspace, (&source, &target), to, conversion)?;
+        } else {
+            let [source, target] = codes.ports(&result);
+            self.write_values(workspace, (&source, &target), to, conversion)?;
+        }
         Ok(result)
     }
 
@@ -112,6 +123,14 @@ impl Tensor {
         conversion: Conversion,
     ) -> Result<()> {
         let types = (self.dtype, to);
+        if self.block_format().is_some_and(|format| self.byte_layout(format).is_none()) {
+            return workspace.convert(
+                (&Decoded(self), target),
+                (FLOAT32, to),
+                (0, self.layout.count()),
+                conversion,
+            );
+        }
         let Some(quantization) = &self.quantization else {
             return workspace.convert((source, target), types, (0, self.layout.count()), conversion);
         };
@@ -148,10 +167,20 @@ impl Tensor {
         let is_shared = out.tensor.is_some_and(|out| Rc::strong_count(&out.storage) > 1);
         let shape = self.layout.shape();
         let previous = out.prepare(to, &shape)?;
-        let values = match self.quantization {
-            Some(_) => self.dequantize(workspace, FLOAT32, Out::NEW)?,
-            None => previous.shield(workspace, self, out.aliasing)?,
+        let values = match self.is_quantized() {
+            true => self.dequantize(workspace, FLOAT32, Out::NEW)?,
+            false => previous.shield(workspace, self, out.aliasing)?,
         };
+        if to.element.is_block() {
+            let [source, target] = values.ports(&previous);
+            workspace.encode_blocks(
+                (&source, &target),
+                (values.dtype, to),
+                values.layout.count(),
+                saturate,
+            )?;
+            return Ok(previous);
+        }
         let (quantization, calibrated) = match quantizer {
             Quantizer::Given { scale, zero, arrays } => {
                 (Quantization::given(workspace, (to, &shape), granularity, [scale, zero], arrays)?, false)

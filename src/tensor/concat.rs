@@ -2,7 +2,7 @@
 
 use super::{Granularity, Quantization, Tensor};
 use crate::error::{Result, fail};
-use crate::layout::{Range, greatest_common_divisor};
+use crate::layout::{Range, element_count, greatest_common_divisor};
 use crate::ops::Workspace;
 
 impl Tensor {
@@ -25,6 +25,12 @@ impl Tensor {
             length = length.saturating_add(shape[axis]);
         }
         shape[axis] = length;
+        if first.dtype.element.is_block() {
+            element_count(&shape)?;
+            let bytes = parts.iter().map(|part| part.movable()).collect::<Result<Vec<_>>>()?;
+            return Ok(Tensor::concat(workspace, &bytes.iter().collect::<Vec<_>>(), axis as i64)?
+                .into_blocks(first.dtype));
+        }
         let whole = Tensor::allocate(first.dtype, &shape)?;
         let quantization = joined_quantization(workspace, parts, axis, &shape)?;
         let mut start = 0;

@@ -17,6 +17,16 @@ impl Tensor {
     /// The result has the axes of `indices` in place of `axis`. Negative indices count from the end.
     pub fn gather(&self, workspace: &mut Workspace, indices: &Tensor, axis: i64) -> Result<Tensor> {
         let axis = self.layout.axis(axis)?;
+        if self.dtype.element.is_block() {
+            if axis + 1 == self.layout.rank() {
+                fail!(
+                    QuantizationMismatch,
+                    "gathering along the last axis would cut {} blocks; dequantize the tensor first",
+                    self.dtype
+                );
+            }
+            return Ok(self.movable()?.gather(workspace, indices, axis as i64)?.into_blocks(self.dtype));
+        }
         let (outer, [picked, inner @ ..]) = self.layout.axes.split_at(axis) else { unreachable!() };
         let (outer, inner) = (
             Layout { axes: outer.to_vec(), offset: self.layout.offset },

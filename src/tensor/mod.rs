@@ -1,6 +1,7 @@
 //! Tensors in wasm memory: a counted storage, a layout over it and, for codes, their quantization.
 
 mod arithmetic;
+mod blocks;
 mod cast;
 mod concat;
 mod indexing;
@@ -35,7 +36,8 @@ pub struct Tensor {
 impl Tensor {
     /// The caller must write every element.
     pub fn allocate(dtype: &'static DType, shape: &[u64]) -> Result<Tensor> {
-        let storage = Storage::new(element_count(shape)?, dtype.bits())?;
+        dtype.check_rows(shape)?;
+        let storage = Storage::new(element_count(shape)?, dtype.width())?;
         Ok(Tensor { storage, dtype, layout: Layout::contiguous(shape), quantization: None })
     }
 
@@ -79,8 +81,12 @@ impl Tensor {
         Tensor { storage: self.storage.clone(), dtype: self.dtype, layout, quantization: None }
     }
 
+    fn is_quantized(&self) -> bool {
+        self.quantization.is_some() || self.dtype.element.is_block()
+    }
+
     fn check_plain(&self, operation: &str) -> Result<()> {
-        if self.quantization.is_some() {
+        if self.is_quantized() {
             fail!(QuantizationMismatch, "{operation} takes no quantized tensor; dequantize it first");
         }
         Ok(())

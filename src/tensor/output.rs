@@ -66,7 +66,8 @@ impl Tensor {
         self.shares_storage_with(input) && !coincides() && self.layout.overlaps(&input.layout)
     }
 
-    pub fn check_writable(&self) -> Result<()> {
+    pub(super) fn check_writable(&self) -> Result<()> {
+        self.check_whole_blocks()?;
         if self.layout.overlaps_itself() {
             fail!(
                 Overlap,
@@ -111,7 +112,7 @@ impl Tensor {
                 "the source and the target differ in their quantization, so a copy would change the values; use quantize or dequantize with out"
             );
         }
-        self.assign(workspace, &codes);
+        self.movable()?.assign(workspace, &codes.movable()?);
         Ok(())
     }
 }

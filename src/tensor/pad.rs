@@ -8,7 +8,8 @@ use crate::ops::Workspace;
 
 #[derive(Clone, Copy)]
 pub enum PadMode<'a> {
-    /// One element: of the tensor's type or, if that is quantized, a real value as float32.
+    /// One element: of the tensor's type or, if that has parameters, a real value as float32.
+    /// For blocks it is a byte of 0.
     Constant(&'a Tensor),
     Edge,
     /// Mirrors about the first and last elements, which are not repeated.
@@ -38,6 +39,20 @@ impl Tensor {
                 widths.len()
             );
         }
+        if let (Some(format), Some((last, outer))) = (self.block_format(), widths.split_last()) {
+            let is_whole = matches!(mode, PadMode::Constant(_) | PadMode::Wrap)
+                && last.iter().all(|width| width % format.values as u64 == 0);
+            if *last != [0, 0] && !is_whole {
+                fail!(
+                    QuantizationMismatch,
+                    "this padding of the last axis would cut {} blocks; dequantize the tensor first",
+                    self.dtype
+                );
+            }
+            let widths = [outer, &[last.map(|width| self.dtype.width().byte_length(width))]].concat();
+            return Ok(self.movable()?.pad(workspace, &widths, mode)?.into_blocks(self.dtype));
+        }
+        self.check_whole_blocks()?;
         let (mut shape, mut padded_axes) = (lengths.clone(), 0);
         for (axis, &[before, after]) in widths.iter().enumerate().filter(|(_, widths)| **widths != [0, 0]) {
             if lengths[axis] == 0 && !matches!(mode, PadMode::Constant(_)) {
@@ -120,7 +135,7 @@ impl Tensor {
     /// Like [`Self::fill`], but a quantized tensor gets the codes for a float32 value.
     fn fill_real(mut self, workspace: &mut Workspace, value: &Tensor) -> Result<()> {
         match self.quantization.take() {
-            None => self.fill(workspace, value),
+            None => self.fill(workspace, value)?,
             Some(quantization) => {
                 // Zero has its code under any scale, even the 0 that some checkpoints give unused channels.
                 let is_zero = value.storage.contents::<f32>()[0] == 0.0;

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use bytemuck::{Pod, Zeroable};
 
 use crate::error::{Result, fail};
-use crate::kernel::PADDING;
+use crate::kernel::{PADDING, Width};
 
 /// Rust's slices end at 2 GiB on wasm32.
 pub const MAX_BYTES: u64 = (1 << 31) - 1024;
@@ -93,19 +93,19 @@ unsafe impl Pod for CacheLine {}
 /// Packed elements, followed by the padding that kernels need.
 pub struct Storage {
     lines: RefCell<Vec<CacheLine>>,
-    count: u64,
+    count: Cell<u64>,
     byte_length: u64,
 }
 
 impl Storage {
     /// The contents are whatever the memory held before: the maker must write every element.
-    pub fn new(count: u64, bits: u8) -> Result<Rc<Storage>> {
-        let byte_length = (count * bits as u64).div_ceil(8);
+    pub fn new(count: u64, width: Width) -> Result<Rc<Storage>> {
+        let byte_length = width.byte_length(count);
         if byte_length > MAX_BYTES {
             fail!(OutOfMemory, "the tensor needs {byte_length} bytes; one tensor can have {MAX_BYTES}");
         }
         check_no_loans()?;
-        let length = (count.div_ceil(PADDING as u64) * bits as u64).div_ceil(8) as usize;
+        let length = width.byte_length(count.next_multiple_of(PADDING as u64)).div_ceil(64) as usize;
         let mut lines = Vec::new();
         CREDIT.set(CREDIT.get().saturating_sub(length * size_of::<CacheLine>()));
         if lines.try_reserve_exact(length).is_err() || check_room(0).is_err() {
@@ -116,11 +116,16 @@ impl Storage {
         // the compiler from assuming otherwise. Clearing it would cost as much as most operations.
         unsafe { black_box(&mut lines).set_len(length) };
         BYTES_IN_USE.set(bytes_in_use() + byte_length);
-        Ok(Rc::new(Storage { lines: RefCell::new(lines), count, byte_length }))
+        Ok(Rc::new(Storage { lines: RefCell::new(lines), count: Cell::new(count), byte_length }))
     }
 
     pub fn count(&self) -> u64 {
-        self.count
+        self.count.get()
+    }
+
+    /// For bytes that are from now on seen as blocks.
+    pub(super) fn recount(&self, count: u64) {
+        self.count.set(count);
     }
 
     pub fn contents<T: Pod>(&self) -> Ref<'_, [T]> {

@@ -21,17 +21,33 @@ impl Port<'_> {
     /// The bytes of the span and its padding, if kernels can work on them in place.
     fn padded_bytes(&self, span: Span, capacity: usize) -> Option<Range<usize>> {
         let layout = &self.tensor.layout;
-        let first_bit = (layout.offset as u64 + span.first) * span.bits as u64;
-        let end = first_bit / 8 + (span.count.next_multiple_of(PADDING) / 8 * span.bits as usize) as u64;
-        let is_fit =
-            self.lends && layout.is_contiguous() && first_bit.is_multiple_of(8) && end <= capacity as u64;
-        is_fit.then_some((first_bit / 8) as usize..end as usize)
+        let first = layout.offset as u64 + span.first;
+        let start = span.width.byte_length(first);
+        let end = start + span.width.bytes(span.count.next_multiple_of(PADDING)) as u64;
+        let is_fit = self.lends
+            && layout.is_contiguous()
+            && span.width.spare_bits(first) == 0
+            && end <= capacity as u64;
+        is_fit.then_some(start as usize..end as usize)
+    }
+
+    /// Visits the planes of the span, with the bits of their elements. A view of blocks must be whole.
+    fn each_plane(&self, span: Span, is_target: bool, visit: &mut dyn FnMut(&Plane, u8)) {
+        let Some(format) = self.tensor.block_format() else {
+            return each_plane(&self.tensor.layout, span, is_target, &mut |plane| {
+                visit(plane, span.width.bits())
+            });
+        };
+        let Some(layout) = self.tensor.byte_layout(format) else { unreachable!() };
+        let bytes = Span { first: span.byte_offset(), count: span.byte_length(), ..span };
+        each_plane(&layout, bytes, is_target, &mut |plane| visit(plane, 8));
     }
 }
 
 impl Source for Port<'_> {
     fn read(&self, span: Span, into: &mut [u8]) {
-        read_span(&self.tensor.layout, &self.tensor.storage.contents(), span, into);
+        let contents = self.tensor.storage.contents();
+        self.each_plane(span, false, &mut |plane, bits| copy_plane(plane, bits, &contents, into));
     }
 
     fn lend(&self, span: Span) -> Option<Ref<'_, [u8]>> {
@@ -45,9 +61,7 @@ impl Source for Port<'_> {
 impl Target for Port<'_> {
     fn write(&self, span: Span, bytes: &[u8]) {
         let mut contents = self.tensor.storage.contents_mut();
-        each_plane(&self.tensor.layout, span, true, &mut |plane| {
-            copy_plane(plane, span.bits, bytes, &mut contents)
-        });
+        self.each_plane(span, true, &mut |plane, bits| copy_plane(plane, bits, bytes, &mut contents));
     }
 
     fn lend_mut(&self, span: Span) -> Option<RefMut<'_, [u8]>> {
@@ -65,11 +79,11 @@ impl Target for Port<'_> {
 
 /// Here a span may start at any element.
 pub(super) fn read_span(layout: &Layout, contents: &[u8], span: Span, into: &mut [u8]) {
-    each_plane(layout, span, false, &mut |plane| copy_plane(plane, span.bits, contents, into));
+    each_plane(layout, span, false, &mut |plane| copy_plane(plane, span.width.bits(), contents, into));
 }
 
 /// The planes of a copy between a span of `layout` and a buffer that holds just that span.
-fn each_plane(layout: &Layout, span: Span, is_target: bool, visit: &mut dyn FnMut(&Plane)) {
+pub(super) fn each_plane(layout: &Layout, span: Span, is_target: bool, visit: &mut dyn FnMut(&Plane)) {
     if span.count == 0 {
     } else if layout.is_contiguous() {
         let (start, count) = (layout.offset + span.first as i64, span.count as u64);
@@ -95,8 +109,10 @@ impl Tensor {
     }
 
     /// Copies the elements out, packed, in row-major order.
-    pub fn read(&self, workspace: &mut Workspace, target: &dyn Target) {
-        workspace.copy(&self.port(), target, self.layout.count(), self.dtype.bits());
+    pub fn read(&self, workspace: &mut Workspace, target: &dyn Target) -> Result<()> {
+        self.check_whole_blocks()?;
+        workspace.copy(&self.port(), target, self.layout.count(), self.dtype.width());
+        Ok(())
     }
 
     /// Both ends of an operation from this tensor into `target`.
@@ -104,12 +120,13 @@ impl Tensor {
         [self, target].map(|tensor| Port { tensor, lends: !self.shares_storage_with(target) })
     }
 
-    /// Copies the codes of a tensor with the same type and shape, which does not overlap this one.
+    /// Copies the elements of a tensor with the same type and shape, which does not overlap this
+    /// one. For blocks, both must be [movable](Self::movable) forms.
     pub(super) fn assign(&self, workspace: &mut Workspace, source: &Tensor) {
         let (count, bits) = (self.layout.count(), self.dtype.bits());
         if self.shares_storage_with(source) {
             let [source, target] = source.ports(self);
-            workspace.copy(&source, &target, count, bits);
+            workspace.copy(&source, &target, count, self.dtype.width());
         } else if count > 0 {
             let (src, mut dst) = (source.storage.contents(), self.storage.contents_mut());
             let offsets = (source.layout.offset, self.layout.offset);
@@ -118,13 +135,19 @@ impl Tensor {
         }
     }
 
-    /// Sets every element to the one element of `value`.
-    pub fn fill(&self, workspace: &mut Workspace, value: &Tensor) {
-        self.assign(workspace, &value.with_layout(Layout::uniform(&self.layout.shape())));
+    /// Sets every element, or every byte of blocks, to the one element of `value`.
+    pub fn fill(&self, workspace: &mut Workspace, value: &Tensor) -> Result<()> {
+        self.check_writable()?;
+        let target = self.movable()?;
+        target.assign(workspace, &value.with_layout(Layout::uniform(&target.layout.shape())));
+        Ok(())
     }
 
     /// The codes in a storage of their own, in row-major order.
     pub(super) fn copy_codes(&self, workspace: &mut Workspace) -> Result<Tensor> {
+        if self.dtype.element.is_block() {
+            return Ok(self.movable()?.copy_codes(workspace)?.into_blocks(self.dtype));
+        }
         let copy = Tensor::allocate(self.dtype, &self.layout.shape())?;
         copy.assign(workspace, self);
         Ok(copy)
@@ -143,7 +166,9 @@ impl Tensor {
 
     /// The address and length of the elements' bytes, which stay valid until [`storage::end_loans`].
     pub fn lend_bytes(&self) -> Result<(*mut u8, usize)> {
-        if !self.layout.is_contiguous() {
+        if self.dtype.element.is_block() {
+            return self.movable()?.lend_bytes();
+        } else if !self.layout.is_contiguous() {
             fail!(NotContiguous, "withBytes needs a contiguous tensor; call contiguous() first");
         }
         let (bits, count) = (self.dtype.bits() as u64, self.layout.count());

@@ -76,12 +76,16 @@ impl Tensor {
                 fail!(InvalidArgument, "axes {axes:?} must name each of the {rank} axes once");
             }
         }
+        Ok(self.permuted(&order))
+    }
+
+    pub(super) fn permuted(&self, order: &[usize]) -> Tensor {
         let mut view = self.clone();
-        view.layout.permute(&order);
+        view.layout.permute(order);
         if let Some(quantization) = &mut view.quantization {
-            quantization.permute(&order);
+            quantization.permute(order);
         }
-        Ok(view)
+        view
     }
 
     /// `offset` counts from the start of the storage.

@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { createHash } from "node:crypto";
 import { readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { FewbitsError } from "fewbits";
@@ -12,6 +13,7 @@ export const bitsOf = (dtype) => Number(/\d+/.exec(dtype)?.[0] ?? 8);
 
 export const bytesOf = (view) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 export const hex = (view) => Buffer.from(bytesOf(view)).toString("hex");
+export const digest = (view) => createHash("sha256").update(bytesOf(view)).digest("hex").slice(0, 16);
 export const floatsFromBits = (bits) => new Float32Array(Uint32Array.from(bits).buffer);
 
 /** Codes of up to 16 bits as raw bytes, from the low bits up. */

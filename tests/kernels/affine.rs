@@ -1,12 +1,12 @@
 //! Dequantization, quantization and calibration against the oracle.
 
-use fewbits::dtype::{DTYPES, DType};
+use fewbits::dtype::DType;
 use fewbits::error::Code;
 use fewbits::kernel::Conversion;
 use fewbits::layout::Grouping;
 use fewbits::ops::{Affine, Parameter, Types, Workspace};
 
-use crate::inputs::{assert_target, patterns};
+use crate::inputs::{assert_target, patterns, plain_types};
 use crate::oracle::affine::{self as oracle, Layout};
 use crate::oracle::{Type, convert};
 use crate::support::{Memory, Random, UNWRITTEN, test, workspace};
@@ -16,7 +16,7 @@ fn dtype(name: &str) -> &'static DType {
 }
 
 fn code_types() -> impl Iterator<Item = &'static DType> {
-    DTYPES.iter().filter(|dtype| dtype.bits() <= 32 && dtype.name != "bool")
+    plain_types().filter(|dtype| dtype.bits() <= 32 && dtype.name != "bool")
 }
 
 fn quantizer_targets() -> impl Iterator<Item = &'static DType> {
@@ -193,7 +193,7 @@ fn dequantizes_every_pattern_to_every_float() {
 #[test]
 fn quantizes_every_pattern_to_every_code_type() {
     let (mut workspace, mut random) = (workspace(), Random(4));
-    for from in &DTYPES {
+    for from in plain_types() {
         let codes: Vec<u64> =
             patterns(from.name).into_iter().filter(|&code| !Type::named(from.name).is_nan(code)).collect();
         let shape = [codes.len() as u64];

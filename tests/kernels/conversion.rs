@@ -1,17 +1,19 @@
 //! The conversion kernels against the oracle.
 
-use fewbits::dtype::{DTYPES, DType};
+use fewbits::dtype::DType;
 use fewbits::error::{Code, Result};
 use fewbits::kernel::{Conversion, TILE};
 use fewbits::ops::{Types, Workspace};
 
-use crate::inputs::{assert_target, by_oracle, every_conversion, patterns, without_refused_nans};
+use crate::inputs::{
+    assert_target, by_oracle, every_conversion, patterns, plain_types, without_refused_nans,
+};
 use crate::oracle::{self, Type, Value, mask};
 use crate::support::{Memory, Random, test, unpack, workspace};
 
 fn every_pair() -> impl Iterator<Item = (Types, (Type, Type))> {
-    DTYPES.iter().flat_map(|from| {
-        DTYPES.iter().map(move |to| ((from, to), (Type::named(from.name), Type::named(to.name))))
+    plain_types().flat_map(|from| {
+        plain_types().map(move |to| ((from, to), (Type::named(from.name), Type::named(to.name))))
     })
 }
 

@@ -3,6 +3,8 @@
 use fewbits::kernel::{Conversion, Rounding};
 
 use crate::oracle::{self, Mode, Type};
+use fewbits::dtype::{DTYPES, DType};
+
 use crate::support::{Memory, unpack};
 
 const SEED: u64 = 7;
@@ -71,4 +73,9 @@ pub fn assert_target(memory: &Memory, inputs: &[u64], expected: &[u64], to: Type
         "{}: stray bits at the end",
         case()
     );
+}
+
+/// The types whose elements are stored one by one.
+pub fn plain_types() -> impl Iterator<Item = &'static DType> {
+    DTYPES.iter().filter(|dtype| !dtype.element.is_block())
 }

@@ -6,7 +6,9 @@ mod oracle;
 mod support;
 
 mod affine;
+mod blocks;
 mod conversion;
+mod gguf;
 mod inputs;
 mod references;
 mod safetensors;

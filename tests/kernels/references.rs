@@ -2,11 +2,10 @@
 
 use std::collections::HashMap;
 
-use fewbits::dtype::DTYPES;
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::inputs::{by_oracle, every_conversion, patterns, without_refused_nans};
+use crate::inputs::{by_oracle, every_conversion, patterns, plain_types, without_refused_nans};
 use crate::oracle::Type;
 use crate::oracle::affine::{self, Layout};
 use crate::support::{pack, test};
@@ -15,7 +14,7 @@ use crate::support::{pack, test};
 fn oracle_converts_as_the_references_do() {
     let digests: HashMap<String, String> =
         serde_json::from_str(include_str!("../fixtures/conversions.json")).unwrap();
-    assert_eq!(digests.len(), DTYPES.len() * DTYPES.len());
+    assert_eq!(digests.len(), plain_types().count().pow(2));
     for (pair, expected) in digests {
         let (source, target) = pair.split_once(' ').unwrap();
         let (from, to) = (Type::named(source), Type::named(target));

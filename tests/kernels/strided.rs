@@ -79,7 +79,7 @@ fn strides_beyond_the_storage_are_refused_without_overflow() {
 fn contents(workspace: &mut Workspace, tensor: &Tensor) -> Vec<u64> {
     let (bits, count) = (tensor.dtype().bits().into(), tensor.layout().count() as usize);
     let mut memory = Memory::new(&vec![0; count], bits, bits);
-    memory.with_arrays(|arrays| tensor.read(workspace, arrays.target));
+    memory.with_arrays(|arrays| tensor.read(workspace, arrays.target)).unwrap();
     unpack(&memory.target, bits, count)
 }
 

@@ -58,7 +58,7 @@ pub fn parse(start: &[u8]) -> Result<Header> {
             byte_length: end - begin,
         });
     }
-    tensors.sort_by_key(|tensor| (tensor.byte_offset, tensor.byte_length));
+    super::sort_by_place(&mut tensors);
     let mut file_length = data_start;
     for TensorInfo { name, byte_offset, byte_length, .. } in &tensors {
         if *byte_offset != file_length {

@@ -5,7 +5,7 @@ import { FewbitsError } from "../errors.js";
 import { invalidOption, optionalInteger, optionalShape, type Unchecked } from "../options.js";
 import { bytesOf, kindOf, type TypedArray } from "../typed-arrays.js";
 import type { AffineOptions } from "../types.js";
-import type * as wasm from "../wasm/fewbits.js";
+import { checkRows, type quantize } from "../wasm/fewbits.js";
 import { hostOf, type Target } from "./host.js";
 import { checkApart, checkSource, checkTarget, type Source } from "./operands.js";
 
@@ -71,6 +71,7 @@ export function checkAffineCall(
   const shape = optionalShape(options.shape);
   const { scale, zeroPoint, axis, blockSize } = checkAffineOptions(options);
   const source = checkSource(input, from, shape, scaleMarksIntegers && scale !== undefined);
+  if (dtype.isBlock) checkRows(dtype.id, shape ?? [source.count]);
   const target = checkTarget(out, dtype, source.count);
   checkApart(target, source.array, "the input");
   if (typeof scale === "object") checkApart(target, scale, "scale");
@@ -81,7 +82,7 @@ export function checkAffineCall(
 
 /** Calls `wasm.quantize`, or `wasm.dequantize`, which takes the same arguments but the last. */
 export function runAffine(
-  kernel: typeof wasm.quantize,
+  kernel: typeof quantize,
   { source, target, dtype, axis }: AffineCall,
   scale: Parameter,
   zeroPoint: Parameter,

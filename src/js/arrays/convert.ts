@@ -37,6 +37,6 @@ export function convert<To extends DTypeName, Out extends OutOf<To> | ArrayOf<To
   const source = checkSource(input, from, optionalShape(shape), false);
   const target = checkTarget(out, dtype, source.count);
   checkApart(target, source.array, "the input");
-  wasm.convert(hostOf(source, target), source.dtype.id, dtype.id, 0, source.count, rounding, seed, saturate, false);
+  wasm.convert(hostOf(source, target), source.dtype.id, dtype.id, source.count, rounding, seed, saturate);
   return target.array as unknown as Out;
 }

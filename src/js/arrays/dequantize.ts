@@ -1,4 +1,4 @@
-import { dtypeNamed } from "../dtypes.js";
+import { checkNoParameters, dtypeNamed } from "../dtypes.js";
 import { FewbitsError } from "../errors.js";
 import { checkNames } from "../options.js";
 import { wasmMemory } from "../runtime.js";
@@ -19,7 +19,7 @@ export interface DequantizeOptions<To extends DequantizedType = DequantizedType,
 
 const NAMES = new Set(AFFINE_NAMES);
 
-/** Computes `(x - zeroPoint) * scale` in float32. Returns `out`, or else a new array. */
+/** Computes `(x - zeroPoint) * scale` in float32, or decodes blocks. Returns `out`, or else a new array. */
 export function dequantize<To extends DequantizedType = "float32", Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
   input: Input,
   options?: DequantizeOptions<To, Out>,
@@ -28,9 +28,12 @@ export function dequantize<To extends DequantizedType = "float32", Out extends O
   const given = checkNames("dequantize", options, NAMES);
   const { to = "float32" } = given;
   const call = checkAffineCall(input, given, dtypeNamed(to, "to"), true);
-  if (call.scale === undefined && !call.source.dtype.isFloat) {
-    throw new FewbitsError("invalid-option", `dequantizing ${call.source.dtype.name} needs a scale`);
+  const { source, scale, zeroPoint, axis } = call;
+  if (source.dtype.isBlock) {
+    checkNoParameters(source.dtype, { scale, zeroPoint, axis });
+  } else if (scale === undefined && !source.dtype.isFloat) {
+    throw new FewbitsError("invalid-option", `dequantizing ${source.dtype.name} needs a scale`);
   }
-  runAffine(wasm.dequantize, call, call.scale ?? 1, call.zeroPoint ?? 0);
+  runAffine(wasm.dequantize, call, scale ?? 1, zeroPoint ?? 0);
   return call.target.array as unknown as Out;
 }

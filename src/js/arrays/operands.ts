@@ -1,7 +1,7 @@
 import { arrayLength, type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
 import { allocate, BYTES, bytesOf, isBuffer, kindOf, overlaps, type TypedArray } from "../typed-arrays.js";
-import { elementCount } from "../wasm/fewbits.js";
+import { checkRows, elementCount } from "../wasm/fewbits.js";
 import type { Operand, Target } from "./host.js";
 
 export interface Source extends Operand {
@@ -29,12 +29,14 @@ export function checkSource(
   const array = ownKind === undefined ? bytesOf(input as ArrayBufferLike, "the input") : (input as TypedArray);
   const byteLength = array.length * kind.elementBytes;
   if (byteLength === 0) bytesOf(array, "the input");
-  const count = shape === undefined ? Math.floor((byteLength * 8) / dtype.bits) : elementCount(shape);
+  const { bits, blockSize } = dtype;
+  const count = shape === undefined ? Math.floor((byteLength * 8) / bits / blockSize) * blockSize : elementCount(shape);
+  if (shape !== undefined && dtype.isBlock) checkRows(dtype.id, shape);
   const needed = Math.ceil((count * dtype.bits) / 8);
   if (needed !== byteLength) {
     const problem = shape
       ? `but shape [${shape.join(", ")}] of ${dtype.name} takes ${needed}`
-      : `which is not a whole number of ${dtype.name} elements`;
+      : `which is not a whole number of ${dtype.name} ${dtype.isBlock ? `blocks of ${(bits * blockSize) / 8} bytes` : "elements"}`;
     throw new FewbitsError("size-mismatch", `the input has ${byteLength} bytes, ${problem}`);
   }
   return { array, kind, dtype, count };

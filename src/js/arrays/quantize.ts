@@ -1,13 +1,24 @@
-import { dtypeNamed } from "../dtypes.js";
+import { checkNoParameters, dtypeNamed } from "../dtypes.js";
 import { checkNames, optionalBoolean } from "../options.js";
 import { wasmMemory } from "../runtime.js";
 import { allocate, FLOAT32, INT8 } from "../typed-arrays.js";
-import type { AffineOptions, ArrayOf, CodeType, DTypeName, Input, OutOf, Scale, ZeroPoint } from "../types.js";
+import type {
+  AffineOptions,
+  ArrayOf,
+  BlockType,
+  CodeType,
+  DTypeName,
+  EncodableBlockType,
+  Input,
+  OutOf,
+  Scale,
+  ZeroPoint,
+} from "../types.js";
 import * as wasm from "../wasm/fewbits.js";
 import { AFFINE_NAMES, type AffineCall, checkAffineCall, quantizerZeroPoint, runAffine } from "./affine.js";
 import { hostOf } from "./host.js";
 
-export type QuantizedType = DTypeName<Exclude<CodeType, "float8_e8m0fnu">>;
+export type QuantizedType = DTypeName<Exclude<CodeType, "float8_e8m0fnu" | BlockType> | EncodableBlockType>;
 
 export interface QuantizeOptions<To extends QuantizedType = QuantizedType, Out = OutOf<To>> extends AffineOptions {
   /** The input's type, where its class does not tell. */
@@ -15,7 +26,7 @@ export interface QuantizeOptions<To extends QuantizedType = QuantizedType, Out =
   to: To;
   /** Whether zero maps to the middle code. By default `true` for signed and float types. */
   symmetric?: boolean | undefined;
-  /** `false` lets a float target overflow to infinity or NaN. Integer targets always clamp. */
+  /** `false` lets a float target, or a block's scale, overflow to infinity or NaN. Integer targets always clamp. */
   saturate?: boolean | undefined;
   out?: Out | undefined;
 }
@@ -31,6 +42,11 @@ type IntegerArray = ArrayOf<"int8" | "uint8" | "int16" | "uint16" | "int32" | "u
 
 const NAMES = new Set([...AFFINE_NAMES, "symmetric", "saturate"]);
 
+/** Encodes GGML blocks, which carry their own scales. */
+export function quantize<To extends DTypeName<EncodableBlockType>, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
+  input: Input,
+  options: Pick<QuantizeOptions<To, Out>, "from" | "to" | "shape" | "saturate" | "out">,
+): Quantized<NoInfer<Out>, undefined, undefined>;
 /** Computes `clamp(roundHalfEven(x / scale) + zeroPoint)`, with one scale and zero point found from the data. */
 export function quantize<To extends QuantizedType, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(
   input: Input,
@@ -56,6 +72,12 @@ export function quantize(
   const symmetric = optionalBoolean("symmetric", given.symmetric);
   const saturate = optionalBoolean("saturate", given.saturate) ?? true;
   const call = checkAffineCall(input, given, dtype, false);
+  if (dtype.isBlock) {
+    const { source, target, scale, zeroPoint, axis } = call;
+    checkNoParameters(dtype, { scale, zeroPoint, axis, symmetric });
+    wasm.encodeBlocks(hostOf(source, target), source.dtype.id, dtype.id, source.count, saturate);
+    return { data: target.array, scale, zeroPoint };
+  }
   const zeroPoint = quantizerZeroPoint(call, dtype, symmetric);
   if (call.scale === undefined) return calibrate(call, symmetric, saturate);
   runAffine(wasm.quantize, call, call.scale, zeroPoint, saturate);

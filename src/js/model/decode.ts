@@ -5,11 +5,13 @@ import { optionalShape } from "../options.js";
 import type { Cursor } from "../sources/cursor.js";
 import { BYTES, bytesOf, type TypedArray } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
+import type { Part } from "./header.js";
 import type { TensorInfo } from "./types.js";
 
 export interface StoredTensor {
   readonly info: TensorInfo;
   readonly isKnown: boolean;
+  readonly part: Pick<Part, "source" | "isBigEndian">;
   readonly byteOffset: number;
 }
 
@@ -34,9 +36,16 @@ export function plan(
     throw new FewbitsError("unsupported-dtype", "complex64 is read as pairs of float32; leave out dtype");
   }
   const from = dtypeNamed(isComplex ? "float32" : dtype, "dtype");
-  const applies = wanted !== undefined && (!floatsOnly || (from.isFloat && !isComplex));
-  const to = applies ? wanted : from.isFloat && from.bits < 32 ? dtypeNamed("float32", "dtype") : from;
-  if (from.isFloat && !to.isFloat) {
+  if (tensor.part.isBigEndian && !from.hasBigEndianForm) {
+    throw new FewbitsError(
+      "unsupported-dtype",
+      `the file is big-endian, and ${from.name} has no agreed form in that byte order`,
+    );
+  }
+  const isReal = from.isFloat || from.isBlock;
+  const applies = wanted !== undefined && (!floatsOnly || (isReal && !isComplex));
+  const to = applies ? wanted : isReal && from.bits < 32 ? dtypeNamed("float32", "dtype") : from;
+  if (to !== from && (to.isBlock || (isReal && !to.isFloat))) {
     const message = `${from.name} cannot be read as ${to.name}; read it as floats, then quantize or convert it`;
     throw new FewbitsError("unsupported-dtype", message);
   }
@@ -56,6 +65,7 @@ export interface Sink<Result> {
 
 export function arraySink(plan: Plan, target: Target): Sink<TypedArray> {
   const { from, to, saturate } = plan;
+  const { isBigEndian } = plan.part;
   return {
     result: target.array,
     write(piece, first, count) {
@@ -65,17 +75,18 @@ export function arraySink(plan: Plan, target: Target): Sink<TypedArray> {
         throw new FewbitsError("size-mismatch", "out was resized during the read");
       const part = bytes.subarray((first * to.bits) / 8, Math.ceil(((first + count) * to.bits) / 8));
       const host = hostOf(piece, { array: part, kind: BYTES, isNew: target.isNew });
-      wasm.convert(host, from.id, to.id, first, count, undefined, 0, saturate || undefined, !saturate);
+      wasm.convertPart(host, from.id, to.id, first, count, saturate, isBigEndian);
     },
   };
 }
 
 /** The result is the id of a new tensor, which the caller must free or wrap. */
-export function tensorSink({ info, from, to, saturate }: Plan): Sink<number> {
+export function tensorSink({ info, part, from, to, saturate }: Plan): Sink<number> {
   const id = wasm.allocate(to.id, optionalShape(info.shape) ?? []);
   return {
     result: id,
-    write: (piece, first, count) => wasm.writePart(id, hostOf(piece, NO_ARRAY), from.id, first, count, saturate),
+    write: (piece, first, count) =>
+      wasm.writePart(id, hostOf(piece, NO_ARRAY), from.id, first, count, saturate, part.isBigEndian),
   };
 }
 
@@ -86,9 +97,10 @@ export async function decode(
   sink: Sink<unknown>,
   onPiece: (bytes: number) => void,
 ) {
-  // Eight elements fill whole bytes in both types, and take as many bytes as one has bits.
+  // A block, or eight elements, fill whole bytes in both types.
+  const unit = (Math.max(from.blockSize, 8) * from.bits) / 8;
   for (let done = 0; done < info.byteLength; ) {
-    const piece = await cursor.take(info.byteLength - done, from.bits);
+    const piece = await cursor.take(info.byteLength - done, unit);
     // The caller's code runs between pieces, and may have detached the source.
     if (piece.length === 0) bytesOf(piece, "the source");
     sink.write({ array: piece, kind: BYTES }, (done * 8) / from.bits, (piece.length * 8) / from.bits);

@@ -1,43 +1,146 @@
 import { FewbitsError } from "../errors.js";
 import { Cursor } from "../sources/cursor.js";
 import type { ByteSource } from "../sources/source.js";
-import { checkRoom, type Header, headerLength, parseHeader } from "../wasm/fewbits.js";
+import { allocate, BYTES } from "../typed-arrays.js";
+import * as wasm from "../wasm/fewbits.js";
+import { metadataOf } from "./gguf-metadata.js";
+import type { MetadataValue, Model } from "./types.js";
 
-/** Enough to tell the format and the header's length. */
+/** One file of a model. */
+export interface Part {
+  readonly source: ByteSource;
+  readonly format: Model["format"];
+  readonly metadata: Map<string, MetadataValue>;
+  readonly tensors: wasm.TensorRow[];
+  readonly isBigEndian: boolean;
+}
+
+/** Enough to tell the format and a safetensors header's length. */
 const START_BYTES = 32;
-/** Asked for at once, so that most headers take one request. */
+/** Asked for at once, so that most safetensors headers take one request. */
 const FIRST_RANGE_BYTES = 128 << 10;
 /** The most memory that parsing was seen to need. Tensors may have taken the rest. */
 const PARSER_BYTES_PER_BYTE = 8;
 
-export async function readHeader(source: ByteSource, signal: AbortSignal): Promise<Header> {
-  let cursor = new Cursor(source, 0, FIRST_RANGE_BYTES, signal);
-  try {
-    const start = new Uint8Array(START_BYTES);
-    let filled = await cursor.fill(start);
-    const length = headerLength(start.subarray(0, filled));
-    const bytes = new Uint8Array(Math.max(filled, Math.min(length, source.size ?? length)));
-    bytes.set(start.subarray(0, filled));
-    filled += await cursor.fill(bytes.subarray(filled));
-    if (filled === FIRST_RANGE_BYTES && filled < bytes.length) {
-      await cursor.close();
-      cursor = new Cursor(source, filled, bytes.length - filled, signal);
-      filled += await cursor.fill(bytes.subarray(filled));
+/** The start of a file, read as far as it is asked for. */
+class FileStart {
+  readonly #source: ByteSource;
+  readonly #signal: AbortSignal;
+  #cursor: Cursor;
+  #rangeEnd = FIRST_RANGE_BYTES;
+  #buffer = new Uint8Array(0);
+  #filled = 0;
+
+  constructor(source: ByteSource, signal: AbortSignal) {
+    this.#source = source;
+    this.#signal = signal;
+    this.#cursor = new Cursor(source, 0, FIRST_RANGE_BYTES, signal);
+  }
+
+  get bytes(): Uint8Array {
+    return this.#buffer.subarray(0, this.#filled);
+  }
+
+  /** Reads up to `end`, or to the end of the file. A new request asks for everything up to `rangeEnd`. */
+  async extend(end: number, rangeEnd: number): Promise<void> {
+    while (this.#filled < Math.min(end, this.#source.size ?? end)) {
+      if (this.#filled === this.#rangeEnd) {
+        await this.#cursor.close();
+        this.#rangeEnd = Math.max(end, rangeEnd);
+        this.#cursor = new Cursor(this.#source, this.#filled, this.#rangeEnd - this.#filled, this.#signal);
+      }
+      if (this.#filled === this.#buffer.length) {
+        // Grown by what has arrived, not by what the file declares.
+        const larger = allocate(
+          BYTES,
+          Math.min(this.#rangeEnd, Math.max(8 * this.#filled, FIRST_RANGE_BYTES)),
+        ) as Uint8Array<ArrayBuffer>;
+        larger.set(this.#buffer);
+        this.#buffer = larger;
+      }
+      const room = this.#buffer.subarray(this.#filled, end);
+      const count = await this.#cursor.fill(room);
+      this.#filled += count;
+      if (count < room.length) return;
     }
-    checkRoom(PARSER_BYTES_PER_BYTE * filled);
-    const header = parseHeader(bytes.subarray(0, filled));
-    checkSize(source.size, header[2]);
-    return header;
-  } finally {
-    await cursor.close();
+  }
+
+  close(): Promise<void> {
+    return this.#cursor.close();
   }
 }
 
-function checkSize(size: number | undefined, needed: number): void {
-  if (size === undefined || size === needed) return;
-  const problem = size < needed ? "is truncated" : "has extra bytes after its last tensor";
-  throw new FewbitsError(
-    "invalid-file",
-    `the file ${problem}: it has ${size} bytes, and its header describes ${needed}`,
-  );
+export async function readPart(source: ByteSource, signal: AbortSignal): Promise<Part> {
+  const start = new FileStart(source, signal);
+  try {
+    await start.extend(START_BYTES, 0);
+    return await (wasm.isGguf(start.bytes) ? readGguf : readSafetensors)(source, start);
+  } finally {
+    await start.close();
+  }
+}
+
+async function readSafetensors(source: ByteSource, start: FileStart): Promise<Part> {
+  await start.extend(wasm.headerLength(start.bytes), 0);
+  wasm.checkRoom(PARSER_BYTES_PER_BYTE * start.bytes.length);
+  const [metadata, tensors, needed] = wasm.parseHeader(start.bytes);
+  const size = source.size ?? needed;
+  if (size !== needed) {
+    const problem = size < needed ? "is truncated" : "has extra bytes after its last tensor";
+    throw new FewbitsError(
+      "invalid-file",
+      `the file ${problem}: it has ${size} bytes, and its header describes ${needed}`,
+    );
+  }
+  return { source, format: "safetensors", metadata: new Map(metadata), tensors, isBigEndian: false };
+}
+
+async function readGguf(source: ByteSource, start: FileStart): Promise<Part> {
+  /** Far more than the longest item that the parser must see whole. */
+  const STEP_BYTES = FIRST_RANGE_BYTES;
+  wasm.checkRoom(0);
+  const parser = new wasm.GgufParser();
+  try {
+    const [events, stringEnds]: [Uint32Array[], Uint32Array[]] = [[], []];
+    for (let end = STEP_BYTES; !parser.isDone; end += STEP_BYTES) {
+      // Each request is for four times as much, so few are made and little is read in vain.
+      await start.extend(end, 4 * start.bytes.length);
+      const piece = start.bytes.subarray(parser.position);
+      wasm.checkRoom(PARSER_BYTES_PER_BYTE * piece.length);
+      events.push(parser.feed(piece, source.size));
+      stringEnds.push(parser.takeStringEnds());
+      if (start.bytes.length < end && !parser.isDone) break;
+    }
+    const { position, isBigEndian } = parser;
+    // The last value may have been skipped before it arrived.
+    await start.extend(position, 0);
+    if (!parser.isDone || start.bytes.length < position) {
+      throw new FewbitsError(
+        "invalid-file",
+        `the file is truncated: it ends at byte ${start.bytes.length}, inside its header`,
+      );
+    }
+    const tensors = parser.finish(source.size);
+    // Vocabularies keep these bytes alive, so leave out the rest of the buffer.
+    const header = start.bytes.slice(0, position);
+    return {
+      source,
+      format: "gguf",
+      metadata: metadataOf(header, joined(events), joined(stringEnds), isBigEndian),
+      tensors,
+      isBigEndian,
+    };
+  } finally {
+    parser.free();
+  }
+}
+
+function joined(pieces: Uint32Array[]): Uint32Array {
+  const whole = new Uint32Array(pieces.reduce((length, piece) => length + piece.length, 0));
+  let at = 0;
+  for (const piece of pieces) {
+    whole.set(piece, at);
+    at += piece.length;
+  }
+  return whole;
 }

@@ -8,8 +8,9 @@ import type { ByteSource } from "../sources/source.js";
 import { adopt } from "../tensor/tensor.js";
 import { allocate, BYTES } from "../typed-arrays.js";
 import type { ArrayOf, DType } from "../types.js";
-import { type Header, release } from "../wasm/fewbits.js";
+import { release } from "../wasm/fewbits.js";
 import { arraySink, decode, type Plan, plan, resultBytes, type Sink, type StoredTensor, tensorSink } from "./decode.js";
+import type { Part } from "./header.js";
 import type {
   LoadOptions,
   Model,
@@ -25,26 +26,37 @@ const LOAD_NAMES = new Set(["dtype", "saturate", "device"]);
 const STREAM_NAMES = new Set(["dtype", "saturate", "filter", "reuse"]);
 
 export class OpenModel implements Model {
-  readonly format = "safetensors";
-  readonly metadata: Readonly<Record<string, string>>;
+  readonly format: Model["format"];
+  readonly metadata: Model["metadata"];
   readonly tensors = new Map<string, TensorInfo>();
   readonly #stored = new Map<unknown, StoredTensor>();
-  readonly #source: ByteSource;
+  /** The bytes that the sources read from. */
+  readonly #memories: Uint8Array[] = [];
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: OpenOptions["onProgress"];
   /** One for each read under way. */
   readonly #reads = new Set<AbortController>();
   #closed: FewbitsError | undefined;
 
-  constructor(source: ByteSource, [metadata, rows]: Header, { signal, onProgress }: OpenOptions) {
-    this.#source = source;
+  /** The first part has the metadata. */
+  constructor(parts: Part[], { signal, onProgress }: OpenOptions) {
     this.#signal = signal;
     this.#onProgress = onProgress;
-    this.metadata = Object.fromEntries(metadata);
-    for (const [name, dtype, isKnown, shape, byteOffset, byteLength] of rows) {
-      const info = Object.freeze({ name, dtype, shape: Object.freeze(shape), byteLength });
-      this.tensors.set(name, info);
-      this.#stored.set(name, { info, isKnown, byteOffset });
+    this.format = (parts[0] as Part).format;
+    this.metadata = Object.fromEntries((parts[0] as Part).metadata);
+    for (const { source, isBigEndian, tensors } of parts) {
+      const part = { source, isBigEndian };
+      for (const [name, dtype, isKnown, shape, byteOffset, byteLength] of tensors) {
+        if (this.#stored.has(name))
+          throw new FewbitsError(
+            "invalid-file",
+            `${source.label}: tensor ${describe(name)} appears twice in the model`,
+          );
+        const info = Object.freeze({ name, dtype, shape: Object.freeze(shape), byteLength });
+        this.tensors.set(name, info);
+        this.#stored.set(name, { info, isKnown, part, byteOffset });
+      }
+      if (source.memory) this.#memories.push(source.memory);
     }
   }
 
@@ -53,7 +65,7 @@ export class OpenModel implements Model {
     const plans = this.#plan([this.#find(name)], dtype, false, saturate);
     const makeSink = (plan: Plan) => {
       const target = checkTarget(out, plan.to, plan.count);
-      if (this.#source.memory) checkApart(target, this.#source.memory, "the model's bytes");
+      for (const memory of this.#memories) checkApart(target, memory, "the model's bytes");
       return arraySink(plan, target);
     };
     let result: unknown;
@@ -133,22 +145,21 @@ export class OpenModel implements Model {
     let loaded = 0;
     let cursor: Cursor | undefined;
     try {
-      for (const { offset, length, members } of adjacentRanges(plans)) {
-        cursor = new Cursor(this.#source, offset, length, read.signal);
+      for (const { source, offset, length, members } of nearbyRanges(plans)) {
+        cursor = new Cursor(source, offset, length, read.signal);
         for (const member of members) {
           const { name } = member.info;
           let sink: Sink<Result>;
           try {
             read.signal.throwIfAborted();
             sink = makeSink(member);
+            if (member.info.byteLength > 0) await cursor.skipTo(member.byteOffset);
             await decode(cursor, member, sink, (bytes) => {
               loaded += bytes;
               this.#onProgress?.({ loaded, total, tensor: name });
             });
           } catch (error) {
-            throw error === read.signal.reason
-              ? error
-              : about(`tensor ${describe(name)} of ${this.#source.label}`, error);
+            throw error === read.signal.reason ? error : about(`tensor ${describe(name)} of ${source.label}`, error);
           }
           yield [member, sink.result];
         }
@@ -162,16 +173,23 @@ export class OpenModel implements Model {
   }
 }
 
-/** Tensors that follow each other in the file share one request. */
-function adjacentRanges(plans: Plan[]): { offset: number; length: number; members: Plan[] }[] {
-  const ranges: ReturnType<typeof adjacentRanges> = [];
+/** More than the padding that aligns a tensor. */
+const MAX_GAP_BYTES = 4096;
+
+/** Tensors that follow each other in a file share one request. */
+function nearbyRanges(plans: Plan[]): { source: ByteSource; offset: number; length: number; members: Plan[] }[] {
+  const ranges: ReturnType<typeof nearbyRanges> = [];
   for (const member of plans) {
+    const { part, byteOffset, info } = member;
     let range = ranges.at(-1);
-    if (range === undefined || range.offset + range.length !== member.byteOffset) {
-      range = { offset: member.byteOffset, length: 0, members: [] };
+    if (
+      range?.source !== part.source ||
+      (info.byteLength > 0 && byteOffset > range.offset + range.length + MAX_GAP_BYTES)
+    ) {
+      range = { source: part.source, offset: byteOffset, length: 0, members: [] };
       ranges.push(range);
     }
-    range.length += member.info.byteLength;
+    if (info.byteLength > 0) range.length = byteOffset + info.byteLength - range.offset;
     range.members.push(member);
   }
   return ranges;

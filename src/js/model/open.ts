@@ -4,8 +4,9 @@ import { HttpSource } from "../sources/http.js";
 import { blobSource, bytesSource } from "../sources/memory.js";
 import type { ByteSource } from "../sources/source.js";
 import { isBuffer } from "../typed-arrays.js";
-import { readHeader } from "./header.js";
+import { type Part, readPart } from "./header.js";
 import { OpenModel } from "./model.js";
+import { inSplitOrder } from "./splits.js";
 import type { Model, OpenOptions } from "./types.js";
 
 /** What differs between runtimes. */
@@ -16,20 +17,51 @@ export interface Platform {
 }
 
 const NAMES = new Set(["signal", "onProgress", "fetch"]);
+/** GGUF counts its splits in 16 bits. */
+const MAX_FILES = 65_535;
+const HEADERS_AT_ONCE = 6;
 
 export async function open(platform: Platform, input: unknown, options: OpenOptions | undefined): Promise<Model> {
   checkNames("openModel", options, NAMES);
   const signal = options?.signal;
   if (signal !== undefined && !(signal instanceof AbortSignal)) throw invalidOption("signal", signal, "an AbortSignal");
   const onProgress = optionalFunction("onProgress", options?.onProgress);
-  const source = toSource(platform, input, optionalFunction("fetch", options?.fetch));
-  await platform.init();
-  try {
-    const header = await readHeader(source, signal ?? new AbortController().signal);
-    return new OpenModel(source, header, { signal, onProgress });
-  } catch (error) {
-    throw error === signal?.reason ? error : about(source.label, error);
+  const fetcher = optionalFunction("fetch", options?.fetch);
+  if (Array.isArray(input) && (input.length === 0 || input.length > MAX_FILES)) {
+    throw new FewbitsError(
+      "invalid-argument",
+      `the list has ${input.length} files; it must have from 1 to ${MAX_FILES}`,
+    );
   }
+  const sources = Array.from(Array.isArray(input) ? input : [input], (file) => toSource(platform, file, fetcher));
+  await platform.init();
+  return new OpenModel(inSplitOrder(await readParts(sources, signal)), { signal, onProgress });
+}
+
+/** Reads a few headers at a time. The first failure stops the others. */
+async function readParts(sources: ByteSource[], signal: AbortSignal | undefined): Promise<Part[]> {
+  signal?.throwIfAborted();
+  const opening = new AbortController();
+  const abort = () => opening.abort(signal?.reason);
+  signal?.addEventListener("abort", abort);
+  const parts: Part[] = [];
+  const queue = sources.entries();
+  const work = async () => {
+    for (const [index, source] of queue) {
+      if (opening.signal.aborted) return;
+      try {
+        parts[index] = await readPart(source, opening.signal);
+      } catch (error) {
+        opening.abort(
+          about(sources.length > 1 ? `${source.label} (file ${index + 1} of the list)` : source.label, error),
+        );
+      }
+    }
+  };
+  await Promise.all(Array.from({ length: HEADERS_AT_ONCE }, work));
+  signal?.removeEventListener("abort", abort);
+  opening.signal.throwIfAborted();
+  return parts;
 }
 
 function toSource(platform: Platform, input: unknown, fetcher: OpenOptions["fetch"]): ByteSource {

@@ -2,7 +2,13 @@ import type { Tensor } from "../tensor/tensor.js";
 import type { ArrayOf, Canonical, DType, DTypeName, OutOf } from "../types.js";
 
 /** A URL, a `Blob` or `File`, or bytes. Outside browsers a string without a scheme is a path. */
-export type ModelSource = string | URL | Blob | ArrayBufferView | ArrayBufferLike;
+export type ModelFile = string | URL | Blob | ArrayBufferView | ArrayBufferLike;
+
+/** One file, or all the splits of a GGUF model in any order. */
+export type ModelSource = ModelFile | readonly ModelFile[];
+
+/** Safetensors has only strings. In GGUF, 64-bit integers are bigints, and arrays of numbers are typed arrays. */
+export type MetadataValue = string | number | bigint | boolean | ArrayOf<DType> | readonly MetadataValue[];
 
 /** How far one `read` or `stream` has come, in stored bytes. */
 export interface Progress {
@@ -31,7 +37,7 @@ export interface TensorInfo {
 }
 
 export interface ReadOptions<To extends DTypeName = DTypeName, Out = OutOf<To>> {
-  /** By default float32 for the narrower floats, and otherwise the stored type. */
+  /** By default float32 for blocks and the narrower floats, and otherwise the stored type. */
   dtype?: To | undefined;
   /** Clamp values that `dtype` cannot hold, which are otherwise an error. */
   saturate?: boolean | undefined;
@@ -45,7 +51,7 @@ export interface LoadOptions<To extends DTypeName = DTypeName> extends Pick<Read
 }
 
 export interface StreamOptions extends Omit<ReadOptions, "out"> {
-  /** Applies to float tensors only. */
+  /** Applies to float and block tensors only. */
   dtype?: DTypeName | undefined;
   /** Picks the tensors to read. */
   filter?: ((tensor: TensorInfo) => boolean) | undefined;
@@ -62,9 +68,9 @@ export interface StreamedTensor {
 }
 
 export interface Model {
-  readonly format: "safetensors";
-  readonly metadata: Readonly<Record<string, string>>;
-  /** In the order of their data in the file. */
+  readonly format: "safetensors" | "gguf";
+  readonly metadata: Readonly<Record<string, MetadataValue>>;
+  /** In the order of their data in the file, split by split. */
   readonly tensors: ReadonlyMap<string, TensorInfo>;
   /** Reads one tensor. Returns `out`, or else a new array. */
   read<To extends DTypeName = DType, Out extends OutOf<To> | ArrayOf<To> = ArrayOf<To>>(

@@ -27,6 +27,11 @@ export class Cursor {
     throw new FewbitsError("invalid-file", `the file is truncated: its data ends at or before byte ${this.#position}`);
   }
 
+  /** Drops the bytes before this offset in the file. */
+  async skipTo(offset: number): Promise<void> {
+    while (this.#position < offset) await this.take(offset - this.#position, 1);
+  }
+
   /** Gives the number of bytes copied, which falls short only at the end of the range or the file. */
   async fill(target: Uint8Array): Promise<number> {
     let filled = 0;

@@ -17,7 +17,10 @@ export class FileSource implements ByteSource {
   async *chunks(offset: number, length: number): AsyncGenerator<Uint8Array, void> {
     // Opening a named pipe would wait for a writer.
     if (!(await stat(this.#path)).isFile()) {
-      throw new FewbitsError("read-failed", "this is a folder or a device; give the path of a .safetensors file");
+      throw new FewbitsError(
+        "read-failed",
+        "this is a folder or a device; give the path of a .safetensors or .gguf file",
+      );
     }
     const file = await open(this.#path);
     try {

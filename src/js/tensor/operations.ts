@@ -2,7 +2,7 @@
 // tensor. Each function gives the id of a new tensor, or `out`.
 
 import { checkAffineOptions, quantizerZeroPoint } from "../arrays/affine.js";
-import { dtypeNamed } from "../dtypes.js";
+import { checkNoParameters, dtypeNamed } from "../dtypes.js";
 import { FewbitsError } from "../errors.js";
 import { checkConversion, checkNames, optionalBoolean, optionalChoice, optionalInteger } from "../options.js";
 import { wasmMemory } from "../runtime.js";
@@ -74,6 +74,7 @@ export function quantize(tensor: unknown, dtype: unknown, options: TensorQuantiz
   const symmetric = optionalBoolean("symmetric", given.symmetric);
   const saturate = optionalBoolean("saturate", given.saturate) ?? true;
   const affine = checkAffineOptions(given);
+  if (to.isBlock) checkNoParameters(to, { ...affine, symmetric });
   const [host, numbers] = affineArguments(affine, quantizerZeroPoint(affine, to, symmetric));
   const calibrates = affine.scale === undefined;
   return filled(
@@ -165,6 +166,8 @@ export function oneHot(tensor: unknown, depth: unknown, options: OneHotOptions |
     optionalInteger("axis", axis) ?? -1,
     dtypeNamed(dtype, "dtype"),
   ];
+  if (to.isBlock)
+    throw new FewbitsError("unsupported-dtype", `oneHot cannot make ${to.name} blocks; quantize its result`);
   const refuses = optionalChoice("outOfRange", outOfRange, ["error", "off"]) !== 1;
   return withScalar("on", on, to, DEFAULT_CONVERSION, (onId) =>
     withScalar("off", off, to, DEFAULT_CONVERSION, (offId) =>
@@ -184,12 +187,15 @@ export function gather(tensor: unknown, indices: unknown, axis: unknown): number
   );
 }
 
+/** The most that the module needs for each tensor of a list: another layout of the highest rank. */
+const CONCAT_BYTES_PER_TENSOR = 1536;
+
 export function concat(list: unknown, axis: unknown): number {
   wasmMemory();
   if (!Array.isArray(list)) throw invalidArgument("the list", list, "an array of tensors");
   const tensors: unknown[] = [];
   for (const tensor of list) tensors.push(isHandle(tensor) ? tensor : idOf(tensor, `tensor ${tensors.length}`));
-  wasm.checkRoom(32 * tensors.length);
+  wasm.checkRoom(CONCAT_BYTES_PER_TENSOR * tensors.length);
   return wasm.concat(
     tensors.map((tensor, index) => idOf(tensor, `tensor ${index}`)),
     integer("axis", axis),

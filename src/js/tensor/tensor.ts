@@ -266,8 +266,8 @@ export class Tensor<T extends DType = DType> extends Handle {
   // biome-ignore lint/suspicious/noConfusingVoidType: a function with no return statement must fit.
   withFloat32(fn: (wide: Tensor<"float32">) => Tensor | void, options?: ConversionOptions): Tensor<T> {
     checkConversion(checkNames("withFloat32", options, CONVERSION_NAMES));
-    const { name, isFloat, bits } = dtypeOf(idOf(this));
-    if (parameterCountOf(idOf(this)) >= 0)
+    const { name, isFloat, isBlock, bits } = dtypeOf(idOf(this));
+    if (isBlock || parameterCountOf(idOf(this)) >= 0)
       throw new FewbitsError("quantization-mismatch", "withFloat32 takes no quantized tensor; dequantize it first");
     if (!isFloat || bits > 32)
       throw new FewbitsError("unsupported-dtype", `withFloat32 takes floats of up to 32 bits, not ${name}`);

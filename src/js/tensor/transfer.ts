@@ -3,7 +3,7 @@
 import { type AffineChoices, checkAffineOptions, type Parameter } from "../arrays/affine.js";
 import { hostOf, NO_ARRAY } from "../arrays/host.js";
 import { checkSource, checkTarget, impliedType, type Source } from "../arrays/operands.js";
-import { type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
+import { checkNoParameters, type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
 import { FewbitsError } from "../errors.js";
 import { type Conversion, checkConversion, checkNames, optionalShape } from "../options.js";
 import { wasmMemory } from "../runtime.js";
@@ -99,6 +99,7 @@ export function from(data: unknown, options: FromOptions | undefined): number {
   if (affine !== undefined && affine.scale === undefined)
     throw new FewbitsError("invalid-option", "quantization needs a scale");
   const { source, dtype, shape } = checkData(data, wanted, givenShape, affine !== undefined);
+  if (dtype.isBlock) checkNoParameters(dtype, { quantization });
   if (affine !== undefined && conversion.rounding === undefined && !dtype.isFloat && source.dtype.isFloat) {
     const fraction = (source.array as Float64Array).find((value) => !Number.isInteger(value));
     if (fraction !== undefined) {
@@ -140,6 +141,14 @@ export function withScalar<Result>(
   use: (id: number) => Result,
 ): Result {
   if (!isScalar(value)) throw invalidArgument(name, value, "a number");
+  if (dtype.isBlock) {
+    // Bytes of zero are blocks of zeros, in every type.
+    if (Number(value) === 0) return withScalar(name, 0, dtypeNamed("uint8", "dtype"), conversion, use);
+    throw new FewbitsError(
+      "unsupported-dtype",
+      `${name} is ${value}, but values other than 0 become ${dtype.name} blocks only through quantize`,
+    );
+  }
   if (typeof value === "bigint")
     return releasing(fromElements(checkData(value, dtype, [], false, name), conversion), use);
   return releasing(

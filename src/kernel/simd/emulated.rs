@@ -160,6 +160,7 @@ intrinsics! {
     binary v128_andnot u128, |a, b| a & !b;
     binary v128_or u128, |a, b| a | b;
     binary v128_xor u128, |a, b| a ^ b;
+    binary i8x16_add i8, |a, b| a.wrapping_add(b);
     binary i8x16_sub i8, |a, b| a.wrapping_sub(b);
     binary i8x16_eq i8, |a, b| -i8::from(a == b);
     binary i8x16_gt i8, |a, b| -i8::from(a > b);

@@ -64,7 +64,7 @@ enum Values {
 
 impl Values {
     fn filled(count: u64, fill: impl FnOnce(&mut [f32])) -> Result<Values> {
-        let storage = Storage::new(count, 32)?;
+        let storage = Storage::new(count, FLOAT32.width())?;
         fill(&mut storage.contents_mut()[..count as usize]);
         Ok(Values::Array(storage))
     }
@@ -129,7 +129,7 @@ impl Quantization {
         let shape = values.layout.shape();
         let grouping = granularity.grouping(&shape);
         let count = grouping.calibrated_count()?;
-        let storages = [Storage::new(count, 32)?, Storage::new(count, 32)?];
+        let storages = [Storage::new(count, FLOAT32.width())?, Storage::new(count, FLOAT32.width())?];
         let record = &mut |which, first, found: &[f32]| {
             storages[which as usize].contents_mut()[first as usize..][..found.len()].copy_from_slice(found)
         };

@@ -2,6 +2,7 @@
 
 use super::{Granularity, Quantization, Values};
 use crate::error::Result;
+use crate::kernel::Width;
 use crate::layout::{Axis, Layout};
 use crate::ops::{Parameters, Span, Which};
 use crate::tensor::transfer::read_span;
@@ -155,7 +156,7 @@ impl Parameters for Sampling<'_> {
             Some(layout) => read_span(
                 &layout,
                 &storage.contents(),
-                Span { first, count: into.len(), bits: 32 },
+                Span { first, count: into.len(), width: Width::of_bits(32) },
                 bytemuck::cast_slice_mut(into),
             ),
             None => self.read_irregular(&storage.contents(), first, into),

@@ -1,0 +1,91 @@
+//! GGML's block types. All are decoded in two steps: a format unpacks its blocks into a byte for
+//! each value and the scales, and [`expand`] turns those into f32. Encoding runs the other way.
+
+mod encode;
+mod expand;
+mod fields;
+mod grids;
+pub mod k_quants;
+pub mod lattice;
+pub mod simple;
+
+use std::cell::RefCell;
+
+pub use encode::Encoder;
+use expand::{Scaling, Tile};
+
+use super::pipeline::{Context, Settings, TILE};
+
+pub struct BlockFormat {
+    pub values: u16,
+    pub bytes: u16,
+    pub encoder: Option<Encoder>,
+    unpack: fn(&[u8], &mut Tile),
+    scaling: Scaling,
+}
+
+/// Every format is a static, so equal ones have one address.
+impl PartialEq for BlockFormat {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for BlockFormat {}
+
+impl std::fmt::Debug for BlockFormat {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+        write!(formatter, "{} values in {} bytes", self.values, self.bytes)
+    }
+}
+
+thread_local! {
+    static SHARED_TILE: RefCell<Tile> = const { RefCell::new(Tile::EMPTY) };
+}
+
+impl BlockFormat {
+    /// Decodes whole blocks, of at most [`TILE`] values in all, to f32.
+    pub fn decode(&self, src: &[u8], dst: &mut [u8]) {
+        let count = src.len() / self.bytes as usize * self.values as usize;
+        SHARED_TILE.with_borrow_mut(|tile| {
+            (self.unpack)(src, tile);
+            tile.expand(&self.scaling, self.values.into(), &mut dst[..4 * count]);
+        });
+    }
+}
+
+pub(super) fn decode(context: &Context, src: &[u8], dst: &mut [u8]) {
+    context.settings.from.as_block().decode(src, dst);
+}
+
+/// From finite f32 values.
+pub(super) fn encode(context: &Context, src: &[u8], dst: &mut [u8]) {
+    let format = context.settings.to.as_block();
+    SHARED_TILE.with_borrow_mut(|tile| encode::encode(format, tile, src, dst));
+}
+
+/// The first value of the first block whose float16 scale or minimum has overflowed.
+pub(super) fn overflowed_scale(settings: &Settings, blocks: &[u8]) -> Option<usize> {
+    let format = settings.to.as_block();
+    let places = format.encoder.as_ref()?.halves_at;
+    let has_overflowed = |block: &[u8]| places.iter().any(|&at| block[at + 1] & 0x7c == 0x7c);
+    Some(blocks.chunks_exact(format.bytes.into()).position(has_overflowed)? * format.values as usize)
+}
+
+/// Defines a format from its values and bytes, its [`Scaling`], and the body that unpacks one block:
+/// it gets the bytes and a [`expand::Slot`], and may ask for the lookup tables.
+macro_rules! block_format {
+    ($(#[$doc:meta])* $name:ident, $values:literal, $bytes:literal, $scaling:expr, $unpack:expr $(, $encoder:expr)?) => {
+        $(#[$doc])*
+        pub static $name: super::BlockFormat = super::BlockFormat {
+            values: $values,
+            bytes: $bytes,
+            encoder: [$(Some($encoder),)? None][0],
+            unpack: |src, tile| tile.unpack::<$bytes, { $values / 16 }>(src, $unpack),
+            scaling: $scaling,
+        };
+    };
+}
+use block_format;
+
+const _: () = assert!(TILE == 16 * expand::VECTORS);
