@@ -151,7 +151,8 @@ export async function measure(name: string, shape: Shape) {
   const [expected, { size }, isNew] = [first.toTypedArray(), first, !held.includes(first)];
   if (isNew) first.free();
   for (const peer of isInexact ? [] : peers) {
-    const result = peer.result?.() ?? ((await peer.run()) as ArrayBufferView);
+    const returned = (await peer.run()) as ArrayBufferView;
+    const result = peer.result?.() ?? returned;
     if (!sameBytes(result, expected)) throw new Error(`${peer.name} disagrees on ${name}`);
   }
   // As many bytes read and written, in all, as the job's own.

@@ -1,4 +1,5 @@
 import { convert, dequantize, init, memoryUsage, quantize } from "fewbits";
+import * as blocks from "./blocks.ts";
 import * as breadth from "./breadth.ts";
 import { weights } from "./data.ts";
 import * as handles from "./handles.ts";
@@ -66,6 +67,10 @@ const SUITES = {
       table("Making and freeing a handle", ["Call", "Nanoseconds"], times),
     ].join("\n");
   },
+
+  blocks: blocks.report,
+
+  gguf: blocks.openingReport,
 
   async loading() {
     const rows = [];

@@ -5,21 +5,22 @@ import { join } from "node:path";
 import type { Suite } from "../bench/main.ts";
 import { launchBrowser } from "./lib/browser.ts";
 import { buildPackage, buildSite } from "./lib/build.ts";
-import { MODELS_FOLDER, setUpModel } from "./lib/model.ts";
+import { MODELS_FOLDER, setUpGgufModels, setUpModel } from "./lib/model.ts";
 import { serve } from "./lib/server.ts";
 import { announce, run, TaskError } from "./lib/shell.ts";
-import { WASM_TARGET } from "./lib/toolchain.ts";
+import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
-const SUITES: Suite[] = ["headline", "breadth", "handles", "operations", "loading", "memory"];
+const SUITES: Suite[] = ["headline", "breadth", "handles", "operations", "blocks", "gguf", "loading", "memory"];
 const [only, filter = ""] = process.argv.slice(2);
 const suites = SUITES.filter((suite) => suite === (only ?? suite));
 if (suites.length === 0) throw new TaskError(`There is no suite "${only}". The suites are ${SUITES.join(", ")}.`);
 
 buildPackage();
 const folder = buildSite("bench");
-run(["cargo", "build", "--locked", "--release", "--package", "peers", "--target", WASM_TARGET]);
-run(["wasm-opt", "-O3", `target/${WASM_TARGET}/release/peers.wasm`, "-o", join(folder, "peers.wasm")]);
+run(["cargo", "build", "--locked", "--release", ...PEERS_CRATE, "--target", WASM_TARGET]);
+run(["wasm-opt", "-O3", `bench/peers/rust/target/${WASM_TARGET}/release/peers.wasm`, "-o", join(folder, "peers.wasm")]);
 if (suites.includes("loading")) await setUpModel();
+if (suites.includes("blocks") || suites.includes("gguf")) await setUpGgufModels();
 // Isolation gives the page a fine clock, and the peers their threads.
 const isolation = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
 const site = await serve({ "/": folder, "/node_modules/": "node_modules", "/models/": MODELS_FOLDER }, 0, isolation);

@@ -1,6 +1,7 @@
 import { run } from "./lib/shell.ts";
-import { setUpToolchain } from "./lib/toolchain.ts";
+import { PEERS_CRATE, setUpToolchain } from "./lib/toolchain.ts";
 
 setUpToolchain();
-run(["cargo", "fmt", "--all"]);
+run(["cargo", "fmt"]);
+run(["cargo", "fmt", ...PEERS_CRATE]);
 run(["biome", "check", "--write"]);

@@ -4,20 +4,22 @@ import { QUIET_FLAGS, setUpBrowser, setUpDriver } from "./lib/browser.ts";
 import { buildPackage } from "./lib/build.ts";
 import { setUpModel } from "./lib/model.ts";
 import { announce, run } from "./lib/shell.ts";
-import { WASM_TARGET } from "./lib/toolchain.ts";
+import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
 const [browser, driver] = [setUpBrowser(), setUpDriver()];
 await setUpModel();
 buildPackage();
 
 announce("Format, lint and types");
-run(["cargo", "fmt", "--all", "--check"]);
+run(["cargo", "fmt", "--check"]);
+run(["cargo", "fmt", "--check", ...PEERS_CRATE]);
+run(["cargo", "clippy", "--locked", ...PEERS_CRATE, "--target", WASM_TARGET, "--", "-D", "warnings"]);
 for (const target of [[], ["--target", WASM_TARGET]]) {
   run([
     "cargo",
     "clippy",
     "--locked",
-    "--workspace",
+    
     "--all-targets",
     "--test",
     "sweep",

@@ -1,4 +1,5 @@
 import { cpSync, rmSync } from "node:fs";
+import { builtinModules } from "node:module";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { buildSync } from "esbuild";
@@ -32,8 +33,8 @@ export function buildSite(folder: string): string {
     bundle: true,
     format: "esm",
     target: "es2022",
-    // One peer of the benchmark imports these where they exist.
-    external: ["node:*"],
+    // Peers of the benchmark import these where they exist.
+    external: ["node:*", ...builtinModules],
     logLevel: "error",
   });
   return site;

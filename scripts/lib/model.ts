@@ -1,25 +1,45 @@
 import { createHash } from "node:crypto";
 import { createWriteStream, existsSync, mkdirSync, renameSync, rmSync } from "node:fs";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { pipeline } from "node:stream/promises";
+import { setUpReferences } from "./references.ts";
 import { announce, CACHE, TaskError } from "./shell.ts";
 
 const REPOSITORY = "HuggingFaceTB/SmolLM2-135M-Instruct";
 const REVISION = "12fd25f77366fa6b3b4b768ec3050bf629380bac";
-const SHA256 = "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c";
-const SOURCE = `https://huggingface.co/${REPOSITORY}/resolve/${REVISION}/model.safetensors`;
+const SHA256 = {
+  "model.safetensors": "5af571cbf074e6d21a03528d2330792e532ca608f24ac70a143f6b369968ab8c",
+  "config.json": "8eb740e8bbe4cff95ea7b4588d17a2432deb16e8075bc5828ff7ba9be94d982a",
+  "tokenizer.json": "9ca9acddb6525a194ec8ac7a87f24fbba7232a9a15ffa1af0c1224fcd888e47c",
+};
 
 export const MODELS_FOLDER = join(CACHE, "models");
 export const MODEL_PATH = join(MODELS_FOLDER, "SmolLM2-135M-Instruct.safetensors");
+export const GGUF_FOLDER = join(MODELS_FOLDER, "gguf");
 
-/** Downloads the model once. It gets its name only when it is whole and has the right hash. */
-export async function setUpModel(): Promise<void> {
-  mkdirSync(MODELS_FOLDER, { recursive: true });
-  if (existsSync(MODEL_PATH)) return;
-  announce(`Downloading ${REPOSITORY} (269 MB, once)`);
-  const partial = `${MODEL_PATH}.${process.pid}.partial`;
+export function setUpModel(): Promise<void> {
+  return download("model.safetensors", MODEL_PATH, " (269 MB, once)");
+}
+
+/** Makes the model into GGUF files once, with the format's own tools. */
+export async function setUpGgufModels(): Promise<void> {
+  if (existsSync(join(GGUF_FOLDER, "digests.json"))) return;
+  await setUpModel();
+  for (const name of ["config.json", "tokenizer.json"] as const) await download(name, join(GGUF_FOLDER, name));
+  const runScript = setUpReferences();
+  announce(`Making GGUF files in ${GGUF_FOLDER} (once)`);
+  runScript("real_gguf", MODEL_PATH, GGUF_FOLDER);
+}
+
+/** The file gets its name only when it is whole and has the right hash. */
+async function download(name: keyof typeof SHA256, path: string, note = ""): Promise<void> {
+  mkdirSync(dirname(path), { recursive: true });
+  if (existsSync(path)) return;
+  announce(`Downloading ${name} of ${REPOSITORY}${note}`);
+  const source = `https://huggingface.co/${REPOSITORY}/resolve/${REVISION}/${name}`;
+  const partial = `${path}.${process.pid}.partial`;
   try {
-    const response = await fetch(SOURCE);
+    const response = await fetch(source);
     if (!response.ok || !response.body) throw new Error(`status ${response.status}`);
     const hash = createHash("sha256");
     const hashing = async function* (chunks: AsyncIterable<Uint8Array>) {
@@ -29,10 +49,10 @@ export async function setUpModel(): Promise<void> {
       }
     };
     await pipeline(hashing(response.body), createWriteStream(partial));
-    if (hash.digest("hex") !== SHA256) throw new Error("the file has the wrong SHA-256");
-    renameSync(partial, MODEL_PATH);
+    if (hash.digest("hex") !== SHA256[name]) throw new Error("the file has the wrong SHA-256");
+    renameSync(partial, path);
   } catch (error) {
     rmSync(partial, { force: true });
-    throw new TaskError(`Could not download the model (${error}). Save\n  ${SOURCE}\nas\n  ${MODEL_PATH}`);
+    throw new TaskError(`Could not download ${name} (${error}). Save\n  ${source}\nas\n  ${path}`);
   }
 }

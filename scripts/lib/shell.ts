@@ -41,6 +41,12 @@ export function findProgram(...names: string[]): string | undefined {
   return names.flatMap((name) => folders.map((folder) => resolve(folder, name))).find(isExecutable);
 }
 
+/** The command that installs conda-forge's packages into a new folder, if there is a program for that. */
+export function condaCommand(prefix: string, packages: string[]): Command | undefined {
+  const conda = findProgram("micromamba", "mamba", "conda");
+  return conda ? [conda, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages] : undefined;
+}
+
 function isExecutable(path: string): boolean {
   try {
     accessSync(path, constants.X_OK);

@@ -1,8 +1,10 @@
 import { existsSync, readFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
-import { announce, CACHE, findProgram, outputOf, prependToPath, succeeds, TaskError } from "./shell.ts";
+import { announce, CACHE, condaCommand, findProgram, outputOf, prependToPath, succeeds, TaskError } from "./shell.ts";
 
 export const WASM_TARGET = "wasm32-unknown-unknown";
+/** Points cargo at the crate of the benchmark's peers. */
+export const PEERS_CRATE = ["--manifest-path", "bench/peers/rust/Cargo.toml"];
 const CONDA_RUST = "1.96.0";
 const WASM_PACK = "0.14.0";
 
@@ -36,23 +38,11 @@ function setUpRust(): void {
     const added = succeeds(["rustup", "target", "add", WASM_TARGET]);
     if (added && succeeds(["rustup", "component", "add", "rustfmt", "clippy"]) && isRustComplete()) return;
   }
-  const conda = findProgram("micromamba", "mamba", "conda");
-  if (conda) {
+  const create = condaCommand(condaPrefix, [`rust=${CONDA_RUST}`, `rust-std-${WASM_TARGET}=${CONDA_RUST}`]);
+  if (create) {
     announce(`Installing Rust ${CONDA_RUST} from conda-forge into ${condaPrefix}`);
     rmSync(condaPrefix, { recursive: true, force: true });
-    const packages = [`rust=${CONDA_RUST}`, `rust-std-${WASM_TARGET}=${CONDA_RUST}`];
-    const created = succeeds([
-      conda,
-      "create",
-      "-y",
-      "-p",
-      condaPrefix,
-      "--override-channels",
-      "-c",
-      "conda-forge",
-      ...packages,
-    ]);
-    if (created && useConda()) return;
+    if (succeeds(create) && useConda()) return;
   }
   throw new TaskError(
     `Could not install Rust ${MIN_RUST} or later with the ${WASM_TARGET} target. Do one of these, then try again:\n` +
