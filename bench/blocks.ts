@@ -17,7 +17,8 @@ const ENCODED = "q4_0 q4_1 q5_0 q5_1 q8_0 tq1_0 tq2_0 mxfp4".split(" ");
 async function rates(size: number, ours: Record<string, () => unknown>, peers: Contender[], copies: Contender[] = []) {
   const times = await race([...Object.entries(ours).map(([name, run]) => ({ name, run })), ...peers, ...copies], 5);
   const rate = (name: string) => size / (times.get(name) as number) / 1e6;
-  const fastest = (list: Contender[]) => list.map(({ name }) => ({ name, rate: rate(name) })).sort((a, b) => b.rate - a.rate)[0];
+  const fastest = (list: Contender[]) =>
+    list.map(({ name }) => ({ name, rate: rate(name) })).sort((a, b) => b.rate - a.rate)[0];
   return { rate, peer: fastest(peers), copies: fastest(copies)?.rate ?? 0 };
 }
 
@@ -26,9 +27,15 @@ async function decoding(dtype: BlockType, id: number, blocks: Uint8Array, size: 
   const types = size === HEADLINE_SIZE ? (["float32", "float16", "bfloat16"] as const) : (["float32"] as const);
   const outs = types.map((to) => Tensor.zeros([size], to));
   const peers = await blockPeers(id, blocks, blocks.length, size);
-  for (const peer of peers) if (!sameBytes(peer.result?.() as Uint8Array, array)) throw new Error(`${peer.name} disagrees on ${dtype}`);
+  for (const peer of peers)
+    if (!sameBytes(peer.result?.() as Uint8Array, array)) throw new Error(`${peer.name} disagrees on ${dtype}`);
   const ours = Object.fromEntries(outs.map((out) => [out.dtype, () => tensor.dequantize(out.dtype, { out })]));
-  const result = await rates(size, { ...ours, array: () => dequantize(blocks, { from: dtype, out: array }) }, peers, windowCopies(blocks, array, size));
+  const result = await rates(
+    size,
+    { ...ours, array: () => dequantize(blocks, { from: dtype, out: array }) },
+    peers,
+    windowCopies(blocks, array, size),
+  );
   for (const held of [tensor, ...outs]) held.free();
   return result;
 }
@@ -36,7 +43,8 @@ async function decoding(dtype: BlockType, id: number, blocks: Uint8Array, size: 
 async function encoding(to: EncodableBlockType, id: number, values: Float32Array) {
   const [tensor, out, { data }] = [Tensor.from(values), Tensor.zeros([values.length], to), quantize(values, { to })];
   const peers = await blockPeers(id, values, data.length, values.length);
-  for (const peer of peers) if (!sameBytes(peer.result?.() as Uint8Array, data)) throw new Error(`${peer.name} disagrees on ${to}`);
+  for (const peer of peers)
+    if (!sameBytes(peer.result?.() as Uint8Array, data)) throw new Error(`${peer.name} disagrees on ${to}`);
   const ours = { handle: () => tensor.quantize(to, { out }), array: () => quantize(values, { to, out: data }) };
   const result = await rates(values.length, ours, peers);
   for (const held of [tensor, out]) held.free();
@@ -60,24 +68,39 @@ export async function report(wanted: (name: string) => boolean): Promise<string>
     const [handleRow, arrayRow, narrow]: [string[], string[], string[]] = [[dtype], [dtype], []];
     for (const [column, size] of SIZES.entries()) {
       if (!wanted(`${dtype} ${size}`)) continue;
-      const { rate, peer, copies } = await decoding(dtype, id, repeated(blocks, (size * dtypeInfo(dtype).bits) / 8), size);
+      const { rate, peer, copies } = await decoding(
+        dtype,
+        id,
+        repeated(blocks, (size * dtypeInfo(dtype).bits) / 8),
+        size,
+      );
       const versus = (name: string) => `${figure(rate(name))}, ${figure(rate(name) / (peer?.rate ?? Number.NaN))}×`;
       handleRow.push(versus("float32"));
       arrayRow.push(`${versus("array")}, ${percent(rate("array") / copies)}`);
-      if (size === HEADLINE_SIZE) narrow.push(`${figure(peer?.rate ?? 0)} (${peer?.name})`, figure(rate("float16")), figure(rate("bfloat16")));
+      if (size === HEADLINE_SIZE)
+        narrow.push(`${figure(peer?.rate ?? 0)} (${peer?.name})`, figure(rate("float16")), figure(rate("bfloat16")));
       if (COMMON.includes(dtype)) logRatios[column]?.push(Math.log(rate("float32") / (peer?.rate ?? Number.NaN)));
     }
     if (handleRow.length > 1) handles.push([...handleRow, ...narrow]);
     if (arrayRow.length > 1) arrays.push(arrayRow);
     if (ENCODED.includes(dtype) && wanted(`encode ${dtype}`)) {
       const { rate, peer } = await encoding(dtype as EncodableBlockType, id, weights.slice(0, HEADLINE_SIZE));
-      encoders.push([dtype, figure(rate("handle")), figure(rate("array")), peer ? `${figure(peer.rate)} (${figure(rate("handle") / peer.rate)}×)` : ""]);
+      encoders.push([
+        dtype,
+        figure(rate("handle")),
+        figure(rate("array")),
+        peer ? `${figure(peer.rate)} (${figure(rate("handle") / peer.rate)}×)` : "",
+      ]);
     }
   }
   const sizes = SIZES.map((size) => size.toLocaleString("en"));
   const means = logRatios.map((logs) => `${figure(Math.exp(logs.reduce((sum, log) => sum + log, 0) / logs.length))}×`);
   return [
-    table("Blocks to float32, on handles", ["Type", ...sizes, "Peer", "To f16", "To bf16"], [...handles, ["Mean of twelve", ...means, "", "", ""]]),
+    table(
+      "Blocks to float32, on handles",
+      ["Type", ...sizes, "Peer", "To f16", "To bf16"],
+      [...handles, ["Mean of twelve", ...means, "", "", ""]],
+    ),
     table("Blocks to float32, on typed arrays", ["Type", ...sizes], arrays),
     table("Encoding blocks", ["Type", "Handle", "Typed array", "candle"], encoders),
   ].join("\n");
@@ -89,18 +112,40 @@ export async function openingReport(): Promise<string> {
   const file = new Uint8Array(await (await fetch(url)).arrayBuffer());
   const fromMemory = async (_: unknown, init?: RequestInit) => {
     const [first = 0, last = 0] = (new Headers(init?.headers).get("Range")?.match(/\d+/g) ?? []).map(Number);
-    return new Response(file.subarray(first, last + 1), { status: 206, headers: { "Content-Range": `bytes ${first}-${last}/${file.length}` } });
+    return new Response(file.subarray(first, last + 1), {
+      status: 206,
+      headers: { "Content-Range": `bytes ${first}-${last}/${file.length}` },
+    });
   };
   const rows = [];
-  for (const [source, options] of [["Memory", { fetch: fromMemory }], ["Loopback", { fetch: (url: string | URL | Request, init?: RequestInit) => fetch(url, { ...init, cache: "no-store" }) }]] as const) {
+  for (const [source, options] of [
+    ["Memory", { fetch: fromMemory }],
+    [
+      "Loopback",
+      { fetch: (url: string | URL | Request, init?: RequestInit) => fetch(url, { ...init, cache: "no-store" }) },
+    ],
+  ] as const) {
     const ours = async () => (await openModel(url, options)).metadata as Record<string, string[]>;
     const theirs = async () => (await gguf(url, options)).metadata as Record<string, unknown>;
     const key = "tokenizer.ggml.tokens";
     if (String((await ours())[key]) !== String((await theirs())[key])) throw new Error("the vocabularies differ");
     const everyString = async () => Object.values(await ours()).map((value) => Array.isArray(value) && [...value]);
-    const times = await race([{ name: "open", run: ours }, { name: "all", run: everyString }, { name: "peer", run: theirs }]);
+    const times = await race([
+      { name: "open", run: ours },
+      { name: "all", run: everyString },
+      { name: "peer", run: theirs },
+    ]);
     const [open = 0, all = 0, peer = 0] = times.values();
-    rows.push([source, `${figure(open)} (${figure(peer / open)}×)`, `${figure(all)} (${figure(peer / all)}×)`, figure(peer)]);
+    rows.push([
+      source,
+      `${figure(open)} (${figure(peer / open)}×)`,
+      `${figure(all)} (${figure(peer / all)}×)`,
+      figure(peer),
+    ]);
   }
-  return table("Opening SmolLM2-135M as GGUF, in milliseconds", ["Source", "`openModel`", "And every string read", "`@huggingface/gguf`"], rows);
+  return table(
+    "Opening SmolLM2-135M as GGUF, in milliseconds",
+    ["Source", "`openModel`", "And every string read", "`@huggingface/gguf`"],
+    rows,
+  );
 }

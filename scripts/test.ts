@@ -19,7 +19,7 @@ for (const target of [[], ["--target", WASM_TARGET]]) {
     "cargo",
     "clippy",
     "--locked",
-    
+
     "--all-targets",
     "--test",
     "sweep",

@@ -24,10 +24,15 @@ async function assertEveryTensor(source, expected) {
 
 for (const [label, expected] of Object.entries(DIGESTS)) {
   const types = [...new Set(Object.values(expected).map(([type]) => type))];
-  test(`${label}.gguf: ${Object.keys(expected).length} tensors of ${types.join(", ")}`, () => assertEveryTensor(path(`${label}.gguf`), expected));
+  test(`${label}.gguf: ${Object.keys(expected).length} tensors of ${types.join(", ")}`, () =>
+    assertEveryTensor(path(`${label}.gguf`), expected));
 }
 
-test("its splits", () => assertEveryTensor([3, 1, 2].map((number) => path(`split-0000${number}-of-00003.gguf`)), DIGESTS.Q4_K_M));
+test("its splits", () =>
+  assertEveryTensor(
+    [3, 1, 2].map((number) => path(`split-0000${number}-of-00003.gguf`)),
+    DIGESTS.Q4_K_M,
+  ));
 
 test("its vocabulary", async () => {
   const { metadata } = await openModel(path("Q4_K_M.gguf"));
@@ -44,7 +49,11 @@ test("quantizing gives the bytes that llama.cpp wrote", async () => {
     for (const [index, { name, dtype, shape }] of [...model.tensors.values()].entries()) {
       if (!/^(q[45]_[01]|q8_0|tq._0|mxfp4)$/.test(dtype)) continue;
       const bits = await original.read(label === "wide" ? `blk.${index}.ffn_down.weight` : name, { dtype: "bfloat16" });
-      assert.equal(digest(quantize(bits, { from: "bfloat16", to: dtype, shape }).data), digest(await model.read(name, { dtype })), name);
+      assert.equal(
+        digest(quantize(bits, { from: "bfloat16", to: dtype, shape }).data),
+        digest(await model.read(name, { dtype })),
+        name,
+      );
       compared.add(dtype);
     }
   }
@@ -55,5 +64,8 @@ test("rows of the embedding table", async () => {
   const model = await openModel(path("Q4_K_M.gguf"));
   const [table, values] = [await model.load("token_embd.weight"), await model.read("token_embd.weight")];
   const rows = [0, 49151, 1234, 7];
-  assert.deepEqual([...table.gather(rows).dequantize().toTypedArray()], rows.flatMap((row) => [...values.subarray(576 * row, 576 * (row + 1))]));
+  assert.deepEqual(
+    [...table.gather(rows).dequantize().toTypedArray()],
+    rows.flatMap((row) => [...values.subarray(576 * row, 576 * (row + 1))]),
+  );
 });

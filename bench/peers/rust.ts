@@ -19,9 +19,11 @@ async function load(input: ArrayBufferView, narrowBytes: number, floats: number)
   module ??= WebAssembly.compileStreaming(fetch("peers.wasm"));
   // The imports are those of candle's random numbers, which are never asked for.
   const anything = <T>(value: T) => new Proxy({}, { get: () => value });
-  const exports = (await WebAssembly.instantiate(await module, anything(anything(() => {})))).exports as unknown as Exports;
+  const exports = (await WebAssembly.instantiate(await module, anything(anything(() => {}))))
+    .exports as unknown as Exports;
   exports.allocate(narrowBytes, floats);
-  const view = (ofFloats: boolean) => new Uint8Array(exports.memory.buffer, exports.address(ofFloats), ofFloats ? 4 * floats : narrowBytes);
+  const view = (ofFloats: boolean) =>
+    new Uint8Array(exports.memory.buffer, exports.address(ofFloats), ofFloats ? 4 * floats : narrowBytes);
   const narrows = input instanceof Float32Array;
   view(narrows).set(bytesOf(input));
   return { exports, result: () => view(!narrows) };
@@ -33,7 +35,12 @@ export async function half(input: Float32Array | Uint16Array, isBfloat: boolean)
 }
 
 /** The crates that can decode these blocks or, given floats, encode them. */
-export async function blockPeers(id: number, input: Uint8Array | Float32Array, bytes: number, count: number): Promise<Contender[]> {
+export async function blockPeers(
+  id: number,
+  input: Uint8Array | Float32Array,
+  bytes: number,
+  count: number,
+): Promise<Contender[]> {
   const encodes = input instanceof Float32Array;
   const [candle, anamnesis] = [await load(input, bytes, count), await load(input, bytes, count)];
   return [

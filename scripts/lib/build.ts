@@ -31,6 +31,7 @@ export function buildSite(folder: string): string {
     entryPoints: [join(folder, "main.ts")],
     outdir: site,
     bundle: true,
+    splitting: true,
     format: "esm",
     target: "es2022",
     // Peers of the benchmark import these where they exist.

@@ -21,7 +21,9 @@ function setUpLlamaCpp(): string {
   if (existsSync(join(prefix, "bin", "llama-quantize"))) return prefix;
   const command = condaCommand(prefix, [`llama.cpp=${LLAMA_CPP_BUILD}=cpu*`]);
   if (command === undefined) {
-    throw new TaskError("llama.cpp is needed. Put micromamba, mamba or conda on PATH, or set LLAMA_CPP to the folder it is installed in.");
+    throw new TaskError(
+      "llama.cpp is needed. Put micromamba, mamba or conda on PATH, or set LLAMA_CPP to the folder it is installed in.",
+    );
   }
   announce(`Installing llama.cpp from conda-forge into ${prefix}`);
   rmSync(prefix, { recursive: true, force: true });

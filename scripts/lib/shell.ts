@@ -44,7 +44,9 @@ export function findProgram(...names: string[]): string | undefined {
 /** The command that installs conda-forge's packages into a new folder, if there is a program for that. */
 export function condaCommand(prefix: string, packages: string[]): Command | undefined {
   const conda = findProgram("micromamba", "mamba", "conda");
-  return conda ? [conda, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages] : undefined;
+  return conda
+    ? [conda, "create", "-y", "-p", prefix, "--override-channels", "-c", "conda-forge", ...packages]
+    : undefined;
 }
 
 function isExecutable(path: string): boolean {

@@ -1,7 +1,7 @@
 //! One row for each element type. Everything else derives its facts about a type from here.
 
 use crate::error::{Result, fail};
-use crate::kernel::blocks::{k_quants, lattice, simple};
+use crate::kernel::blocks::{k_quants, lattice, short, simple};
 use crate::kernel::{BlockFormat, Element, Specials, Width};
 
 #[derive(Debug)]
@@ -62,12 +62,12 @@ pub static DTYPES: [DType; 51] = [
     row("float6_e2m3fn",   Some("F6_E2M3"),     "Uint8Array",     Element::float(2, 3, 1, Specials::None)),
     row("float6_e3m2fn",   Some("F6_E3M2"),     "Uint8Array",     Element::float(3, 2, 3, Specials::None)),
     row("float4_e2m1fn",   Some("F4"),          "Uint8Array",     Element::float(2, 1, 1, Specials::None)),
-    block("q4_0",    2,  &simple::Q4_0,      Some(&[0])),
-    block("q4_1",    3,  &simple::Q4_1,      None),
-    block("q5_0",    6,  &simple::Q5_0,      None),
-    block("q5_1",    7,  &simple::Q5_1,      None),
-    block("q8_0",    8,  &simple::Q8_0,      Some(&[0])),
-    block("q8_1",    9,  &simple::Q8_1,      None),
+    block("q4_0",    2,  &short::Q4_0,       Some(&[0])),
+    block("q4_1",    3,  &short::Q4_1,       None),
+    block("q5_0",    6,  &short::Q5_0,       None),
+    block("q5_1",    7,  &short::Q5_1,       None),
+    block("q8_0",    8,  &short::Q8_0,       Some(&[0])),
+    block("q8_1",    9,  &short::Q8_1,       None),
     block("q2_k",    10, &k_quants::Q2_K,    None),
     block("q3_k",    11, &k_quants::Q3_K,    None),
     block("q4_k",    12, &k_quants::Q4_K,    Some(&[0, 2])),
@@ -78,14 +78,14 @@ pub static DTYPES: [DType; 51] = [
     block("iq2_xs",  17, &lattice::IQ2_XS,   None),
     block("iq3_xxs", 18, &lattice::IQ3_XXS,  None),
     block("iq1_s",   19, &lattice::IQ1_S,    None),
-    block("iq4_nl",  20, &simple::IQ4_NL,    None),
+    block("iq4_nl",  20, &short::IQ4_NL,     None),
     block("iq3_s",   21, &lattice::IQ3_S,    None),
     block("iq2_s",   22, &lattice::IQ2_S,    None),
     block("iq4_xs",  23, &k_quants::IQ4_XS,  None),
     block("iq1_m",   29, &lattice::IQ1_M,    None),
     block("tq1_0",   34, &simple::TQ1_0,     None),
     block("tq2_0",   35, &simple::TQ2_0,     None),
-    block("mxfp4",   39, &simple::MXFP4,     Some(&[])),
+    block("mxfp4",   39, &short::MXFP4,      Some(&[])),
     block("nvfp4",   40, &simple::NVFP4,     Some(&[])),
     block("q1_0",    41, &simple::Q1_0,      None),
 ];

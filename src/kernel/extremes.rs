@@ -70,3 +70,9 @@ fn masked_vectors(values: &[u8], count: usize) -> impl Iterator<Item = v128> {
         v128_and(load(bytes), i32x4_gt(u32x4_splat((count - 4 * index) as u32), u32x4(0, 1, 2, 3)))
     })
 }
+
+#[inline(always)]
+fn across(v: v128, max: impl Fn(v128, v128) -> v128) -> i32 {
+    let pairs = max(v, i32x4_shuffle::<2, 3, 0, 1>(v, v));
+    i32x4_extract_lane::<0>(max(pairs, i32x4_shuffle::<1, 0, 3, 2>(pairs, pairs)))
+}

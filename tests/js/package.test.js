@@ -5,7 +5,7 @@ import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after, test } from "node:test";
 import { convert, init } from "fewbits";
-import { DTYPES, fixturePath } from "./support.js";
+import { DTYPES, fixturePath, jsonFixture } from "./support.js";
 
 const project = mkdtempSync(join(tmpdir(), "fewbits-"));
 after(() => rmSync(project, { recursive: true }));
@@ -52,8 +52,11 @@ test("the declarations have no any", () => {
 test("the types are precise, and agree with the module's table", async () => {
   await init();
   const classOf = (to) => convert(new Float32Array(), { to }).constructor.name;
+  const blocks = Object.keys(jsonFixture("blocks.json")).map(
+    (dtype) => `exactly<Tensor<"${dtype}">>()(Tensor.zeros([], "${dtype}"));`,
+  );
   const rows = DTYPES.map((to) => `exactly<${classOf(to)}<ArrayBuffer>>()(convert(floats, { to: "${to}" }));`);
-  writeFileSync(join(project, "usage.ts"), [readFileSync("tests/js/types/usage.ts"), ...rows].join("\n"));
+  writeFileSync(join(project, "usage.ts"), [readFileSync("tests/js/types/usage.ts"), ...rows, ...blocks].join("\n"));
   const flags = ["--noEmit", "--strict", "--target", "es2022", "--module", "nodenext", "--lib", "es2022,dom"];
   try {
     run(resolve("node_modules/.bin/tsc"), [...flags, "usage.ts"]);

@@ -12,9 +12,11 @@ pub struct Encoder {
     pub(super) steps: Steps,
     /// Where the block has its float16 scale and, if any, its offset.
     pub(super) halves_at: &'static [usize],
-    /// Writes the codes of one block.
-    pub(super) pack: fn(&[[u8; 16]], &mut [u8]),
+    pub(super) pack: Pack,
 }
+
+/// Writes the codes of one block.
+pub(super) type Pack = fn(&[[u8; 16]], &mut [u8]);
 
 /// How a block's scale is chosen.
 #[derive(Clone, Copy)]
@@ -29,64 +31,114 @@ pub(super) enum Steps {
     PowerOfTwo,
 }
 
-/// Where a tile keeps the offsets.
-const OFFSETS: usize = VECTORS / 2;
+/// The runs of 32 values in a tile.
+const RUNS: usize = VECTORS / 2;
 
+/// Each step is a loop of its own over the tile, so that one block's divisions do not hold up the next.
 pub(super) fn encode(format: &BlockFormat, tile: &mut Tile, src: &[u8], dst: &mut [u8]) {
     let Some(Encoder { steps, halves_at, pack }) = format.encoder else { unreachable!() };
-    let (per_block, bytes) = (format.values as usize / 16, format.bytes as usize);
-    let blocks = src.chunks_exact(64 * per_block).zip(tile.codes.chunks_exact_mut(per_block));
-    for (index, ((values, codes), block)) in blocks.zip(dst.chunks_exact_mut(bytes)).enumerate() {
-        let (low, high) = extremes(values);
-        let largest = if -low > high { -low } else { high.abs() };
-        let first = |is_it: &dyn Fn(f32) -> bool| {
-            values.as_chunks().0.iter().map(|&x| f32::from_le_bytes(x)).find(|&x| is_it(x)).unwrap_or(0.0)
-        };
-        let (scale, origin, half, top) = match steps {
-            Steps::FromPeak(steps) => {
-                let peak = match -low == high {
-                    true => first(&|x| x != 0.0 && x.abs() == largest),
-                    false if -low > high => low,
-                    false => high,
-                };
-                (peak / -(steps as f32), 0.0, steps as f32 + 0.5, 2 * steps - 1)
-            }
+    let (runs, bytes) = (format.values as usize / 32, format.bytes as usize);
+    // There is a pair for each run: first its extremes, then what its values are mapped with.
+    let pairs = &mut tile.products.as_chunks_mut().0[..src.len() / 128];
+    find_extremes(src, pairs);
+    let (scales, origins) = tile.scales.split_at_mut(RUNS);
+    let blocks =
+        src.chunks_exact(128 * runs).zip(pairs.chunks_exact_mut(runs)).zip(dst.chunks_exact_mut(bytes));
+    for (((values, pairs), block), (scale, origin)) in blocks.zip(scales.iter_mut().zip(origins)) {
+        let (low, high) = pairs[1..]
+            .iter()
+            .fold((pairs[0][0], pairs[0][1]), |(low, high), pair| (low.min(pair[0]), high.max(pair[1])));
+        let largest = f32::from_bits(low.abs().to_bits().max(high.abs().to_bits()));
+        (*scale, *origin) = match steps {
+            Steps::FromPeak(steps) if low == -high => (first(values, largest) / -(steps as f32), 0.0),
+            Steps::FromPeak(steps) => (largest.copysign(high + low) / -(steps as f32), 0.0),
             // Of two zeros the first counts, and its sign is stored.
-            Steps::AcrossRange(steps) => (
-                (high - low).abs() / steps as f32,
-                if low == 0.0 { first(&|x| x == 0.0) } else { low },
-                0.5,
-                steps,
-            ),
-            // Adding just under a half rounds ties away from zero, and no other value wrongly.
-            Steps::AboutZero(steps) => (largest / steps as f32, 0.0, 0.5f32.next_down(), u8::MAX),
+            Steps::AcrossRange(steps) => {
+                ((high - low).abs() / steps as f32, if low == 0.0 { first_zero(values) } else { low })
+            }
+            Steps::AboutZero(steps) => (largest / steps as f32, 0.0),
             Steps::PowerOfTwo => {
-                block[0] = to_e2m1(values, largest, codes.as_flattened_mut());
-                pack(codes, block);
+                block[0] = e2m1_exponent(largest);
+                let shift = 129 - block[0] as i32;
+                pairs[0] = [shift / 2, shift - shift / 2].map(|shift| power_of_two(shift) as f32);
                 continue;
             }
         };
-        (tile.units[index % OFFSETS], tile.units[OFFSETS + index % OFFSETS]) = (scale, origin);
-        let inverse = f32x4_splat(if scale == 0.0 { 0.0 } else { 1.0 / scale });
-        let sign = splat32(if matches!(steps, Steps::AboutZero(_)) { 1 << 31 } else { 0 });
-        map(values, codes.as_flattened_mut(), |v: [v128; 4]| {
-            let code = |i: usize| {
-                let steps = f32x4_mul(f32x4_sub(v[i], f32x4_splat(origin)), inverse);
-                whole_in_low_byte(f32x4_trunc(f32x4_add(
-                    steps,
-                    v128_or(f32x4_splat(half), v128_and(steps, sign)),
-                )))
-            };
-            [u8x16_min(low_8_bits(vectors(code)), u8x16_splat(top))]
-        });
-        pack(codes, block);
+        pairs.fill([if *scale == 0.0 { 0.0 } else { 1.0 / *scale }, *origin]);
     }
-    f32_to_halves(false, bytemuck::cast_slice(&tile.units), bytemuck::cast_slice_mut(&mut tile.halves));
-    for (&at, halves) in halves_at.iter().zip(tile.halves.chunks(OFFSETS)) {
-        for (block, half) in dst.chunks_exact_mut(bytes).zip(halves) {
-            block[at..at + 2].copy_from_slice(&half.to_le_bytes());
+    let codes = tile.codes.as_flattened_mut();
+    match steps {
+        Steps::FromPeak(steps) => to_codes(src, pairs, (steps as f32 + 0.5, false, 2 * steps - 1), codes),
+        Steps::AcrossRange(steps) => to_codes(src, pairs, (0.5, false, steps), codes),
+        // Adding just under a half rounds ties away from zero, and no other value wrongly.
+        Steps::AboutZero(_) => to_codes(src, pairs, (0.5f32.next_down(), true, u8::MAX), codes),
+        Steps::PowerOfTwo => to_e2m1(src, pairs, codes),
+    }
+    let mut halves = [[0; 2]; VECTORS];
+    f32_to_halves(false, bytemuck::cast_slice(&tile.scales), halves.as_flattened_mut());
+    for (index, (codes, block)) in
+        tile.codes.chunks_exact(2 * runs).zip(dst.chunks_exact_mut(bytes)).enumerate()
+    {
+        pack(codes, block);
+        for (&at, halves) in halves_at.iter().zip(halves.as_chunks::<RUNS>().0) {
+            block[at..at + 2].copy_from_slice(&halves[index]);
         }
     }
+}
+
+/// The first value with this magnitude; +0 for a block of zeros.
+#[cold]
+fn first(values: &[u8], magnitude: f32) -> f32 {
+    floats(values).find(|x| *x != 0.0 && x.abs() == magnitude).unwrap_or(0.0)
+}
+
+#[cold]
+fn first_zero(values: &[u8]) -> f32 {
+    floats(values).find(|&x| x == 0.0).unwrap_or(0.0)
+}
+
+fn floats(bytes: &[u8]) -> impl Iterator<Item = f32> {
+    bytes.as_chunks().0.iter().map(|&x| f32::from_le_bytes(x))
+}
+
+/// The lowest and the highest value of each run. There is an even number of runs.
+#[inline(never)]
+fn find_extremes(src: &[u8], pairs: &mut [[f32; 2]]) {
+    let sign = splat32(1 << 31);
+    for (runs, pairs) in groups::<8>(src).as_chunks::<2>().0.iter().zip(as_vectors_mut(pairs)) {
+        // The highest values are negated, so that one minimum serves both in the last steps.
+        let [a, b] = vectors(|run| {
+            let v: [v128; 8] = vectors(|i| load(&runs[run][i]));
+            let low = v[1..].iter().fold(v[0], |low, &v| f32x4_pmin(low, v));
+            let high = v[1..].iter().fold(v[0], |high, &v| f32x4_pmax(high, v));
+            let [front, back] = zip32(low, v128_xor(high, sign));
+            f32x4_pmin(front, back)
+        });
+        let [front, back] = zip64(a, b);
+        store(pairs, v128_xor(f32x4_pmin(front, back), splat64(1 << 63)));
+    }
+}
+
+/// Runs `code` on each 16 values, with the pair of their run.
+#[inline(always)]
+fn map_runs(src: &[u8], pairs: &[[f32; 2]], codes: &mut [u8], code: impl Fn([v128; 4], [f32; 2]) -> v128) {
+    map_with(src, codes, 0.., |v, index: usize| [code(v, pairs[index / 2])]);
+}
+
+/// `min(trunc((x - origin) * inverse + half), top)`, where `half` may take the product's sign.
+#[inline(never)]
+fn to_codes(src: &[u8], pairs: &[[f32; 2]], (half, follows_sign, top): (f32, bool, u8), codes: &mut [u8]) {
+    let sign = splat32((follows_sign as u32) << 31);
+    map_runs(src, pairs, codes, |v, [inverse, origin]| {
+        let code = |i: usize| {
+            let steps = f32x4_mul(f32x4_sub(v[i], f32x4_splat(origin)), f32x4_splat(inverse));
+            whole_in_low_byte(f32x4_trunc(f32x4_add(
+                steps,
+                v128_or(f32x4_splat(half), v128_and(steps, sign)),
+            )))
+        };
+        u8x16_min(low_8_bits(vectors(code)), splat8(top))
+    });
 }
 
 /// Where the inverse of a tiny scale overflows this gives 0, as the reference's cast does on x86.
@@ -96,44 +148,41 @@ fn whole_in_low_byte(v: v128) -> v128 {
 }
 
 #[inline(always)]
-fn extremes(values: &[u8]) -> (f32, f32) {
-    let (mut low, mut high) = (F32::splat(f64::INFINITY), F32::splat(f64::NEG_INFINITY));
-    for group in groups::<4>(values) {
-        let [a, b, c, d] = vectors(|i| load(&group[i]));
-        low = f32x4_pmin(low, f32x4_pmin(f32x4_pmin(a, b), f32x4_pmin(c, d)));
-        high = f32x4_pmax(high, f32x4_pmax(f32x4_pmax(a, b), f32x4_pmax(c, d)));
-    }
-    let lane = |bits: i32| f32::from_bits(bits as u32);
-    (lane(across(low, |a, b| f32x4_pmin(a, b))), lane(across(high, |a, b| f32x4_pmax(a, b))))
-}
-
-/// Gives the exponent byte, and the nearest codes under it; a tie goes toward zero.
-#[inline(always)]
-fn to_e2m1(values: &[u8], largest: f32, codes: &mut [u8]) -> u8 {
+fn e2m1_exponent(largest: f32) -> u8 {
     let bits = (largest as f64).to_bits();
     let next_power = (bits >> 52) as i32 - 1022;
     // The reference floors a float32 logarithm, which just under a power of two rounds up to it.
     let shortfall = 1.0 - f64::from_bits(bits & ((1 << 52) - 1) | 1022 << 52);
     let rounds_up = (next_power as f64 - shortfall * std::f64::consts::LOG2_E) as f32 == next_power as f32;
     // Below 2^-125 its byte wraps around, and all the codes are 0.
-    let exponent = if largest == 0.0 { 0 } else { (next_power + rounds_up as i32 + 124) as u8 };
-    let shift = 129 - exponent as i32;
-    let factors = [shift / 2, shift - shift / 2].map(|shift| f32x4_splat(power_of_two(shift) as f32));
-    // Under the highest exponent the two largest codes would overflow, and are never chosen.
-    let top = u8x16_splat(if exponent == 253 { 5 } else { 7 });
-    map(values, codes, |v: [v128; 4]| {
-        let quarters = low_8_bits(vectors(|i| {
-            whole_in_low_byte(f32x4_ceil(f32x4_mul(f32x4_mul(f32x4_abs(v[i]), factors[0]), factors[1])))
-        }));
-        let midpoints = [1, 3, 5, 7, 10, 14, 20];
-        let magnitude = midpoints
-            .iter()
-            .fold(ZERO, |code, &midpoint| i8x16_sub(code, i8x16_gt(quarters, splat8(midpoint))));
+    if largest == 0.0 { 0 } else { (next_power + rounds_up as i32 + 124) as u8 }
+}
+
+/// The nearest codes; a tie goes toward zero. A run's two factors turn its values into quarters.
+#[inline(never)]
+fn to_e2m1(src: &[u8], pairs: &[[f32; 2]], codes: &mut [u8]) {
+    // Under the highest exponent, 253, the reference picks no code whose value is beyond float32.
+    let largest = F32::splat(1.5 * power_of_two(127));
+    map_runs(src, pairs, codes, |v, factors| {
+        let limit =
+            if factors == [power_of_two(-62) as f32; 2] { largest } else { F32::splat(f64::INFINITY) };
+        let scaled = |v| {
+            f32x4_mul(
+                f32x4_mul(f32x4_pmin(f32x4_abs(v), limit), f32x4_splat(factors[0])),
+                f32x4_splat(factors[1]),
+            )
+        };
+        let quarters = low_8_bits(vectors(|i| whole_in_low_byte(f32x4_ceil(scaled(v[i])))));
+        // How many of the midpoints 1, 3, 5, 7, 10, 14 and 20 are below; the table ends at 15.
+        let below = i8x16_swizzle(
+            opaque(u64x2(0x0303_0202_0101_0000, 0x0605_0505_0504_0404)),
+            u8x16_min(quarters, splat8(15)),
+        );
+        let magnitude = i8x16_sub(below, i8x16_gt(quarters, splat8(20)));
         let is_negative =
             v128_andnot(i8x16_gt(ZERO, narrow_to_i8(narrow_to_i16(v))), i8x16_eq(magnitude, ZERO));
-        [v128_or(u8x16_min(magnitude, top), v128_and(is_negative, splat8(8)))]
+        v128_or(magnitude, v128_and(is_negative, splat8(8)))
     });
-    exponent
 }
 
 #[inline(always)]

@@ -1,61 +1,85 @@
-//! Unpacked blocks, and the arithmetic that all types share: `scale * (code - zero) + offset`.
+//! The arithmetic that all types share: `scale * (code - zero) + offset`, in f32 and with nothing fused.
+//!
+//! Blocks of 32 go through it one by one. Longer ones are first unpacked into a tile, which costs a
+//! few percent and saves a copy of the long loop for each type.
 
-use super::grids::Grids;
-use crate::kernel::minifloat::halves_to_f32;
+use super::tables::Tables;
+use crate::kernel::pipeline::TILE;
 use crate::kernel::simd::*;
 
 /// Of 16 codes each, in a tile.
-pub const VECTORS: usize = 256;
+pub const VECTORS: usize = TILE / 16;
 
-/// How a format's codes become values.
+#[inline(always)]
+fn values(codes: v128, zero: u8, scale: f32, offset: Option<f32>) -> [v128; 4] {
+    // A code placed in the mantissa of 2^23 needs no conversion.
+    let halves = zip8(codes, opaque(ZERO));
+    let floats = concat(zip16(halves[0], splat16(0x4b00)), zip16(halves[1], splat16(0x4b00)));
+    vectors(|i| {
+        let scaled = f32x4_mul(f32x4_sub(floats[i], splat32(0x4b00_0000 + zero as u32)), f32x4_splat(scale));
+        offset.map_or(scaled, |offset| f32x4_add(scaled, f32x4_splat(offset)))
+    })
+}
+
+/// A block of 32, unpacked.
+pub struct Short {
+    pub codes: [v128; 2],
+    /// The code of 0.
+    pub zero: u8,
+    pub scale: f32,
+    pub offset: Option<f32>,
+}
+
+#[inline(never)]
+pub fn short_blocks<const BYTES: usize>(src: &[u8], dst: &mut [u8], unpack: impl Fn(&[u8; BYTES]) -> Short) {
+    for (block, dst) in src.as_chunks().0.iter().zip(as_vectors_mut(dst).as_chunks_mut::<8>().0) {
+        let Short { codes, zero, scale, offset } = unpack(block);
+        unrolled!(half < 2, store_all(&mut dst.as_chunks_mut().0[half], values(codes[half], zero, scale, offset)), 0 1);
+    }
+}
+
+/// How the codes of a longer block become values.
 pub struct Scaling {
     /// The code of 0.
     pub zero: u8,
-    /// Whether the block's scales come as float16, and the exact factor that they then need.
-    pub halves: Option<f32>,
-    /// How many scales a block has.
-    pub units: usize,
-    /// If each 16 values have a small whole multiplier of the block's scale, the code of its 0.
+    /// The vectors of codes that share a scale.
+    pub vectors: usize,
+    /// If each 16 values have a small whole multiplier of that scale, the code of its 0.
     pub multiplier_zero: Option<u8>,
-    /// Whether an offset is added. It is made in the same way as the scale.
-    pub has_offset: bool,
+    /// Whether a minimum, which is multiplied likewise, is subtracted.
+    pub has_minimum: bool,
 }
 
 impl Scaling {
-    /// One float16 scale.
-    pub const fn plain(zero: u8) -> Self {
-        Scaling { zero, halves: Some(1.0), units: 1, multiplier_zero: None, has_offset: false }
+    pub const fn plain(zero: u8, values: usize) -> Self {
+        Scaling { zero, vectors: values / 16, multiplier_zero: None, has_minimum: false }
     }
 
-    /// A float16 scale times `factor`, and a multiplier for each 16 values.
-    pub const fn multiplied(zero: u8, factor: f32, multiplier_zero: u8) -> Self {
-        Scaling { halves: Some(factor), multiplier_zero: Some(multiplier_zero), ..Scaling::plain(zero) }
+    pub const fn multiplied(zero: u8, multiplier_zero: u8) -> Self {
+        Scaling { multiplier_zero: Some(multiplier_zero), ..Scaling::plain(zero, 256) }
     }
 
-    pub const fn with_offset(self) -> Self {
-        Scaling { has_offset: true, ..self }
-    }
+    pub const WITH_MINIMUM: Self = Scaling { has_minimum: true, ..Scaling::multiplied(0, 0) };
 }
 
-/// The offsets' entries follow those that a full tile's scales take.
+/// Where a tile has the negated minimums and their multipliers, after those of its 16 scales.
+const MINIMUMS: usize = 16;
+
 #[repr(align(64))]
 pub struct Tile {
     pub codes: [[u8; 16]; VECTORS],
-    pub halves: [u16; VECTORS],
-    pub units: [f32; VECTORS],
-    multipliers: [[u8; 16]; 32],
-    products: [f32; 2 * VECTORS],
-    grids: Grids,
+    pub scales: [f32; VECTORS],
+    multipliers: [[u8; 16]; 2 * MINIMUMS],
+    pub products: [f32; 2 * VECTORS],
 }
 
 /// The part of a tile for one block of `N` vectors.
 pub struct Slot<'a, const N: usize> {
     codes: &'a mut [[u8; 16]; N],
-    halves: &'a mut [u16; VECTORS],
-    units: &'a mut [f32; VECTORS],
-    multipliers: &'a mut [[u8; 16]; 32],
+    scales: &'a mut [f32; VECTORS],
+    multipliers: &'a mut [[u8; 16]; 2 * MINIMUMS],
     index: usize,
-    pub grids: &'a Grids,
+    pub tables: &'a Tables,
 }
 
 impl<const N: usize> Slot<'_, N> {
@@ -67,139 +91,102 @@ impl<const N: usize> Slot<'_, N> {
 
     #[inline(always)]
     pub fn all_codes(&mut self, codes: impl Fn(usize) -> v128) {
-        for vector in 0..N {
-            self.codes(vector, codes(vector));
+        unrolled!(vector < N, self.codes(vector, codes(vector)));
+    }
+
+    /// Like [`Self::all_codes`], in less code, where only the place within 32 values decides the shifts.
+    #[inline(always)]
+    pub fn codes_by_32(&mut self, codes: impl Fn(usize) -> v128) {
+        for group in 0..N / 2 {
+            unrolled!(half < 2, self.codes(2 * group + half, codes(2 * group + half)), 0 1);
         }
     }
 
     #[inline(always)]
-    pub fn scales<const UNITS: usize>(&mut self, halves: [u16; UNITS]) {
-        self.halves[self.index * UNITS % VECTORS..][..UNITS].copy_from_slice(&halves);
+    pub fn scales<const COUNT: usize>(&mut self, scales: [f32; COUNT]) {
+        self.scales[self.index * COUNT % VECTORS..][..COUNT].copy_from_slice(&scales);
     }
 
+    /// From a float16, and a factor that leaves it exact.
     #[inline(always)]
-    pub fn f32_scale(&mut self, bits: u32) {
-        self.units[self.index % VECTORS] = f32::from_bits(bits);
+    pub fn multiplied_scale(&mut self, half: u16, factor: f32, multipliers: v128) {
+        self.scales([self.tables.half(half) * factor]);
+        store(&mut self.multipliers[self.index % MINIMUMS], multipliers);
     }
 
-    #[inline(always)]
-    pub fn offset(&mut self, half: u16) {
-        self.halves[(VECTORS / N + self.index) % VECTORS] = half;
-    }
-
-    #[inline(always)]
-    pub fn multiplied_scale(&mut self, half: u16, multipliers: v128) {
-        self.scales([half]);
-        store(&mut self.multipliers[self.index % 16], multipliers);
-    }
-
-    /// The offset is subtracted.
     #[inline(always)]
     pub fn multiplied_minimum(&mut self, half: u16, multipliers: v128) {
-        self.offset(half ^ 0x8000);
-        store(&mut self.multipliers[16 + self.index % 16], multipliers);
+        self.scales[MINIMUMS + self.index % MINIMUMS] = -self.tables.half(half);
+        store(&mut self.multipliers[MINIMUMS + self.index % MINIMUMS], multipliers);
     }
 }
 
 impl Tile {
     pub const EMPTY: Self = Tile {
         codes: [[0; 16]; VECTORS],
-        halves: [0; VECTORS],
-        units: [0.0; VECTORS],
-        multipliers: [[0; 16]; 32],
+        scales: [0.0; VECTORS],
+        multipliers: [[0; 16]; 2 * MINIMUMS],
         products: [0.0; 2 * VECTORS],
-        grids: Grids::EMPTY,
     };
 
-    #[inline(always)]
+    #[inline(never)]
     pub fn unpack<const BYTES: usize, const N: usize>(
         &mut self,
+        tables: &Tables,
         src: &[u8],
         unpack: impl Fn(&[u8; BYTES], &mut Slot<N>),
     ) {
-        let Tile { codes, halves, units, multipliers, grids, .. } = self;
-        grids.prepare();
+        let Tile { codes, scales, multipliers, .. } = self;
         for (index, (block, codes)) in src.as_chunks().0.iter().zip(codes.as_chunks_mut().0).enumerate() {
-            unpack(block, &mut Slot { codes, halves, units, multipliers, index, grids });
+            unpack(block, &mut Slot { codes, scales, multipliers, index, tables });
         }
     }
 
     /// Fills `dst`, which has room for just the blocks that were unpacked.
-    pub fn expand(&mut self, scaling: &Scaling, block_values: usize, dst: &mut [u8]) {
-        let per_unit = block_values / 16 / scaling.units;
-        let (full, used) = (VECTORS / per_unit, dst.len() / 64 / per_unit);
-        if let Some(factor) = scaling.halves {
-            let count = (used + if scaling.has_offset { full } else { 0 }).next_multiple_of(64);
-            let units = bytemuck::cast_slice_mut(&mut self.units[..count]);
-            halves_to_f32(bytemuck::cast_slice(&self.halves[..count]), units);
-            if factor != 1.0 {
-                self.units[..count].iter_mut().for_each(|unit| *unit *= factor);
-            }
-        }
+    #[inline(never)]
+    pub fn expand(&mut self, scaling: &Scaling, dst: &mut [u8]) {
         let Some(multiplier_zero) = scaling.multiplier_zero else {
-            let (scales, offsets) = self.units.split_at(full);
-            return scale(
-                &self.codes,
-                scaling.zero,
-                (scales, scaling.has_offset.then_some(offsets)),
-                per_unit,
-                dst,
-            );
+            return scale(&self.codes, scaling.zero, (&self.scales, None), scaling.vectors, dst);
         };
-        let products = 16 * (used + if scaling.has_offset { full } else { 0 });
+        let count = (dst.len() / 64).next_multiple_of(32) + if scaling.has_minimum { VECTORS } else { 0 };
         scale(
             &self.multipliers,
             multiplier_zero,
-            (&self.units, None),
+            (&self.scales, None),
             1,
-            bytemuck::cast_slice_mut(&mut self.products[..products]),
+            bytemuck::cast_slice_mut(&mut self.products[..count]),
         );
         let (scales, offsets) = self.products.split_at(VECTORS);
-        scale(&self.codes, scaling.zero, (scales, scaling.has_offset.then_some(offsets)), 1, dst);
+        scale(&self.codes, scaling.zero, (scales, scaling.has_minimum.then_some(offsets)), 1, dst);
     }
 }
 
-/// Each scale, and offset, serves `per_unit` vectors of codes.
+/// Each scale serves `per_scale` vectors of codes, and each offset one. There is an even number of vectors.
 #[inline(never)]
 fn scale(
     codes: &[[u8; 16]],
     zero: u8,
     (scales, offsets): (&[f32], Option<&[f32]>),
-    per_unit: usize,
+    per_scale: usize,
     dst: &mut [u8],
 ) {
-    let origin = F32::splat(((1 << 23) + zero as u32).into());
-    // A code placed in the mantissa of 2^23 needs no conversion.
-    let scaled = |codes: v128, scale: f32| {
-        let halves = zip8(codes, opaque(ZERO));
-        let floats = concat(zip16(halves[0], splat16(0x4b00)), zip16(halves[1], splat16(0x4b00)));
-        vectors::<4>(|i| f32x4_mul(f32x4_sub(floats[i], origin), f32x4_splat(scale)))
-    };
-    let shifted = |codes: v128, scale: f32, offset: f32| {
-        vectors::<4>(|i| f32x4_add(scaled(codes, scale)[i], f32x4_splat(offset)))
-    };
     let join = |a: [v128; 4], b: [v128; 4]| vectors::<8>(|i| if i < 4 { a[i] } else { b[i - 4] });
-    let (src, pairs) = (codes.as_flattened(), scales.as_chunks::<2>().0);
-    match (per_unit, offsets) {
-        (1, None) if !dst.len().is_multiple_of(128) => {
-            map_with(src, dst, scales.iter(), |[v], &scale| scaled(v, scale))
-        }
-        (1, None) => map_with(src, dst, pairs.iter(), |[a, b], scales| {
-            join(scaled(a, scales[0]), scaled(b, scales[1]))
-        }),
-        (1, Some(offsets)) => {
-            map_with(src, dst, pairs.iter().zip(offsets.as_chunks::<2>().0), |[a, b], (scales, offsets)| {
-                join(shifted(a, scales[0], offsets[0]), shifted(b, scales[1], offsets[1]))
+    let (src, pairs) = (codes.as_flattened(), scales.as_chunks::<2>().0.iter());
+    let shift = per_scale.ilog2().saturating_sub(1);
+    match offsets {
+        Some(offsets) => {
+            map_with(src, dst, pairs.zip(offsets.as_chunks::<2>().0), |[a, b], (scales, offsets)| {
+                join(
+                    values(a, zero, scales[0], Some(offsets[0])),
+                    values(b, zero, scales[1], Some(offsets[1])),
+                )
             })
         }
-        (_, Some(offsets)) => map_with(src, dst, scales.iter().zip(offsets), |[a, b], (&scale, &offset)| {
-            join(shifted(a, scale, offset), shifted(b, scale, offset))
+        None if per_scale == 1 => map_with(src, dst, pairs, |[a, b], scales| {
+            join(values(a, zero, scales[0], None), values(b, zero, scales[1], None))
         }),
-        (_, None) => {
-            let shift = per_unit.ilog2() - 1;
-            map_with(src, dst, (0..).map(|pair: usize| scales[pair >> shift]), |[a, b], scale| {
-                join(scaled(a, scale), scaled(b, scale))
-            })
-        }
+        None => map_with(src, dst, (0..).map(|pair: usize| scales[pair >> shift]), |[a, b], scale| {
+            join(values(a, zero, scale, None), values(b, zero, scale, None))
+        }),
     }
 }

@@ -1,27 +1,28 @@
-//! GGML's block types. All are decoded in two steps: a format unpacks its blocks into a byte for
-//! each value and the scales, and [`expand`] turns those into f32. Encoding runs the other way.
+//! GGML's block types. A format only unpacks its blocks, into a byte for each value and the scales;
+//! [`expand`] turns those into f32. Encoding runs the other way.
 
 mod encode;
 mod expand;
 mod fields;
-mod grids;
 pub mod k_quants;
 pub mod lattice;
+pub mod short;
 pub mod simple;
+mod tables;
 
 use std::cell::RefCell;
 
 pub use encode::Encoder;
-use expand::{Scaling, Tile};
+use expand::Tile;
+use tables::Tables;
 
-use super::pipeline::{Context, Settings, TILE};
+use super::pipeline::{Context, Settings};
 
 pub struct BlockFormat {
     pub values: u16,
     pub bytes: u16,
     pub encoder: Option<Encoder>,
-    unpack: fn(&[u8], &mut Tile),
-    scaling: Scaling,
+    decode: fn(&Tables, &mut Tile, &[u8], &mut [u8]),
 }
 
 /// Every format is a static, so equal ones have one address.
@@ -40,16 +41,16 @@ impl std::fmt::Debug for BlockFormat {
 }
 
 thread_local! {
-    static SHARED_TILE: RefCell<Tile> = const { RefCell::new(Tile::EMPTY) };
+    static SHARED: RefCell<(Tables, Tile)> = const { RefCell::new((Tables::EMPTY, Tile::EMPTY)) };
 }
 
 impl BlockFormat {
-    /// Decodes whole blocks, of at most [`TILE`] values in all, to f32.
+    /// Decodes whole blocks, of at most [`super::TILE`] values in all, to f32.
     pub fn decode(&self, src: &[u8], dst: &mut [u8]) {
         let count = src.len() / self.bytes as usize * self.values as usize;
-        SHARED_TILE.with_borrow_mut(|tile| {
-            (self.unpack)(src, tile);
-            tile.expand(&self.scaling, self.values.into(), &mut dst[..4 * count]);
+        SHARED.with_borrow_mut(|(tables, tile)| {
+            tables.prepare();
+            (self.decode)(tables, tile, src, &mut dst[..4 * count]);
         });
     }
 }
@@ -61,7 +62,7 @@ pub(super) fn decode(context: &Context, src: &[u8], dst: &mut [u8]) {
 /// From finite f32 values.
 pub(super) fn encode(context: &Context, src: &[u8], dst: &mut [u8]) {
     let format = context.settings.to.as_block();
-    SHARED_TILE.with_borrow_mut(|tile| encode::encode(format, tile, src, dst));
+    SHARED.with_borrow_mut(|(_, tile)| encode::encode(format, tile, src, dst));
 }
 
 /// The first value of the first block whose float16 scale or minimum has overflowed.
@@ -72,8 +73,8 @@ pub(super) fn overflowed_scale(settings: &Settings, blocks: &[u8]) -> Option<usi
     Some(blocks.chunks_exact(format.bytes.into()).position(has_overflowed)? * format.values as usize)
 }
 
-/// Defines a format from its values and bytes, its [`Scaling`], and the body that unpacks one block:
-/// it gets the bytes and a [`expand::Slot`], and may ask for the lookup tables.
+/// Defines a format of over 32 values from its values and bytes, its [`expand::Scaling`], the function
+/// that unpacks one block into a [`expand::Slot`], and its encoder if it has one.
 macro_rules! block_format {
     ($(#[$doc:meta])* $name:ident, $values:literal, $bytes:literal, $scaling:expr, $unpack:expr $(, $encoder:expr)?) => {
         $(#[$doc])*
@@ -81,11 +82,11 @@ macro_rules! block_format {
             values: $values,
             bytes: $bytes,
             encoder: [$(Some($encoder),)? None][0],
-            unpack: |src, tile| tile.unpack::<$bytes, { $values / 16 }>(src, $unpack),
-            scaling: $scaling,
+            decode: |tables, tile, src, dst| {
+                tile.unpack::<$bytes, { $values / 16 }>(tables, src, $unpack);
+                tile.expand(&$scaling, dst);
+            },
         };
     };
 }
 use block_format;
-
-const _: () = assert!(TILE == 16 * expand::VECTORS);

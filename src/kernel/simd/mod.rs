@@ -34,7 +34,7 @@ pub fn store(bytes: &mut [u8; 16], vector: v128) {
 }
 
 #[inline(always)]
-fn store_all<const N: usize>(bytes: &mut [[u8; 16]; N], results: [v128; N]) {
+pub fn store_all<const N: usize>(bytes: &mut [[u8; 16]; N], results: [v128; N]) {
     for i in 0..N {
         store(&mut bytes[i], results[i]);
     }
@@ -49,6 +49,21 @@ pub fn vectors<const N: usize>(mut f: impl FnMut(usize) -> v128) -> [v128; N] {
     }
     result
 }
+
+/// Runs the body for each index below `$count`, at most 16. LLVM would leave a loop this long
+/// rolled up, with the vectors in memory, at an eighth of the speed.
+macro_rules! unrolled {
+    ($index:ident < $count:expr, $body:expr) => {
+        unrolled!($index < $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
+    };
+    ($index:ident < $count:expr, $body:expr, $($value:literal)+) => {$(
+        let $index = std::convert::identity::<usize>($value);
+        if $index < $count {
+            $body;
+        }
+    )+};
+}
+pub(super) use unrolled;
 
 /// The whole vectors in a slice of numbers.
 #[inline(always)]
@@ -174,11 +189,4 @@ pub fn promote(v: v128) -> [v128; 2] {
 #[inline(always)]
 pub fn demote(a: v128, b: v128) -> v128 {
     zip64(f32x4_demote_f64x2_zero(a), f32x4_demote_f64x2_zero(b))[0]
-}
-
-/// Folds the four 32-bit lanes into one.
-#[inline(always)]
-pub fn across(v: v128, join: impl Fn(v128, v128) -> v128) -> i32 {
-    let pairs = join(v, i32x4_shuffle::<2, 3, 0, 1>(v, v));
-    i32x4_extract_lane::<0>(join(pairs, i32x4_shuffle::<1, 0, 3, 2>(pairs, pairs)))
 }

@@ -83,20 +83,6 @@ fn starts(length: usize, size: usize, least: usize) -> impl Iterator<Item = usiz
     (0..length.div_ceil(size)).map(move |piece| (piece * size).min(length - least))
 }
 
-/// Runs the body for each index below `$count`, at most 16. LLVM would leave a loop this long
-/// rolled up, with the vectors in memory, at an eighth of the speed.
-macro_rules! unrolled {
-    ($index:ident < $count:expr, $body:expr) => {
-        unrolled!($index < $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
-    };
-    ($index:ident < $count:expr, $body:expr, $($value:literal)+) => {$(
-        let $index = std::convert::identity::<usize>($value);
-        if $index < $count {
-            $body;
-        }
-    )+};
-}
-
 #[inline(never)]
 unsafe fn by_squares<const LANES: usize>(
     walk: ByteCopy,

@@ -61,6 +61,12 @@ const codes: Tensor = weights.quantize("int8");
 weights.quantize("int8", { ...codes.quantization, out: codes });
 Tensor.from(codes.toTypedArray(), { dtype: codes.dtype, shape: codes.shape, quantization: codes.quantization });
 
+exactly<undefined>()(quantize(floats, { to: "Q4_0" }).scale);
+exactly<Float32Array<ArrayBuffer>>()(dequantize(quantize(floats, { to: "mxfp4" }).data, { from: "mxfp4" }));
+exactly<Uint8Array<ArrayBuffer>>()(await (await openModel(["a.gguf", new Blob([])])).read("w", { dtype: "IQ2_XXS" }));
+
+// @ts-expect-error: no encoder
+quantize(floats, { to: "q4_k" });
 // @ts-expect-error: operands have one type
 weights.add(Tensor.zeros([1]));
 // @ts-expect-error: a range has two ends

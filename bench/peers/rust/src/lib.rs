@@ -21,14 +21,20 @@ thread_local! {
 }
 
 fn with_buffers<T>(action: impl FnOnce(&mut [u8], &mut [f32]) -> T) -> T {
-    BUFFERS.with_borrow_mut(|Buffers { narrow, narrow_bytes, floats }| action(&mut cast_slice_mut(narrow)[..*narrow_bytes], floats))
+    BUFFERS.with_borrow_mut(|Buffers { narrow, narrow_bytes, floats }| {
+        action(&mut cast_slice_mut(narrow)[..*narrow_bytes], floats)
+    })
 }
 
 // SAFETY, for each `no_mangle`: the module has no other symbol of that name.
 
 #[unsafe(no_mangle)]
 pub extern "C" fn allocate(narrow_bytes: usize, floats: usize) {
-    BUFFERS.set(Buffers { narrow: vec![0; narrow_bytes.div_ceil(4)], narrow_bytes, floats: vec![0.0; floats] });
+    BUFFERS.set(Buffers {
+        narrow: vec![0; narrow_bytes.div_ceil(4)],
+        narrow_bytes,
+        floats: vec![0.0; floats],
+    });
 }
 
 #[unsafe(no_mangle)]
@@ -83,9 +89,32 @@ pub extern "C" fn candle(id: u32, encodes: bool) -> bool {
 pub extern "C" fn anamnesis(id: u32) -> bool {
     use GgufType::*;
     let types = [
-        (2, Q4_0), (3, Q4_1), (6, Q5_0), (7, Q5_1), (8, Q8_0), (9, Q8_1), (10, Q2_K), (11, Q3_K), (12, Q4_K), (13, Q5_K), (14, Q6_K), (15, Q8_K),
-        (16, IQ2_XXS), (17, IQ2_XS), (18, IQ3_XXS), (19, IQ1_S), (20, IQ4_NL), (21, IQ3_S), (22, IQ2_S), (23, IQ4_XS), (29, IQ1_M),
-        (34, TQ1_0), (35, TQ2_0), (39, MXFP4), (40, NVFP4), (41, Q1_0),
+        (2, Q4_0),
+        (3, Q4_1),
+        (6, Q5_0),
+        (7, Q5_1),
+        (8, Q8_0),
+        (9, Q8_1),
+        (10, Q2_K),
+        (11, Q3_K),
+        (12, Q4_K),
+        (13, Q5_K),
+        (14, Q6_K),
+        (15, Q8_K),
+        (16, IQ2_XXS),
+        (17, IQ2_XS),
+        (18, IQ3_XXS),
+        (19, IQ1_S),
+        (20, IQ4_NL),
+        (21, IQ3_S),
+        (22, IQ2_S),
+        (23, IQ4_XS),
+        (29, IQ1_M),
+        (34, TQ1_0),
+        (35, TQ2_0),
+        (39, MXFP4),
+        (40, NVFP4),
+        (41, Q1_0),
     ];
     let Some(&(_, dtype)) = types.iter().find(|(known, _)| *known == id) else { return false };
     with_buffers(|bytes, floats| {

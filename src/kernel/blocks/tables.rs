@@ -1,10 +1,15 @@
-//! The lookup tables of the IQ types. `scripts/fixtures/grids.py` makes and explains their stored form.
+//! Lookup tables, filled on first use. `scripts/fixtures/grids.py` makes and explains the stored form
+//! of the IQ types' grids.
+
+use crate::kernel::minifloat::halves_to_f32;
 
 static STORED: &[u8] = include_bytes!("grids.bin");
 
-/// Each byte of an entry is a code whose zero is 128 or, for the signs, a mask.
-pub struct Grids {
+/// In the grids each byte of an entry is a code whose zero is 128 or, for the signs, a mask.
+pub struct Tables {
     is_ready: bool,
+    /// Every float16. The scales of a tensor cluster, so few cache lines of this are ever read.
+    halves: [f32; 1 << 16],
     pub iq2_xxs: [u64; 256],
     pub iq2_xs: [u64; 512],
     pub iq2_s: [u64; 1024],
@@ -13,13 +18,16 @@ pub struct Grids {
     pub iq3_xxs: [u32; 256],
     pub iq3_s: [u32; 512],
     pub signs: [u64; 256],
+    /// 16 in the byte of each bit that is set.
+    pub fifth_bits: [u64; 256],
     /// From seven bits; the eighth makes the count of negative values even.
     pub even_signs: [u64; 128],
 }
 
-impl Grids {
-    pub const EMPTY: Self = Grids {
+impl Tables {
+    pub const EMPTY: Self = Tables {
         is_ready: false,
+        halves: [0.0; 1 << 16],
         iq2_xxs: [0; 256],
         iq2_xs: [0; 512],
         iq2_s: [0; 1024],
@@ -27,6 +35,7 @@ impl Grids {
         iq3_xxs: [0; 256],
         iq3_s: [0; 512],
         signs: [0; 256],
+        fifth_bits: [0; 256],
         even_signs: [0; 128],
     };
 
@@ -37,9 +46,18 @@ impl Grids {
         }
     }
 
+    #[inline(always)]
+    pub fn half(&self, bits: u16) -> f32 {
+        self.halves[bits as usize]
+    }
+
     #[cold]
     fn fill(&mut self) {
         use bytemuck::cast_slice_mut as bytes;
+        for (upper, values) in self.halves.chunks_mut(256).enumerate() {
+            let codes: [u16; 256] = std::array::from_fn(|lower| (upper << 8 | lower) as u16);
+            halves_to_f32(bytemuck::cast_slice(&codes), bytes(values));
+        }
         let stored = &mut STORED.iter();
         for table in [&mut self.iq2_xxs[..], &mut self.iq2_xs, &mut self.iq2_s] {
             read_table(stored, &[8, 25, 43], 8, bytes(table));
@@ -49,6 +67,7 @@ impl Grids {
         read_table(stored, &[1, 3, 5, 7, 9, 11, 13, 15], 4, bytes(&mut self.iq3_s));
         for bits in 1..256 {
             self.signs[bits] = self.signs[bits >> 1] << 8 | ((bits as u64 & 1) * 0xff);
+            self.fifth_bits[bits] = self.signs[bits] & 0x1010_1010_1010_1010;
         }
         for bits in 0..128usize {
             self.even_signs[bits] = self.signs[bits | (bits.count_ones() as usize % 2) << 7];
