@@ -38,3 +38,21 @@ export async function measure(kind: "Blob" | "URL"): Promise<number[]> {
   ];
   return [...(await race(contenders, 5)).values()];
 }
+
+/** The longest time, in milliseconds, for which a load keeps other tasks waiting. */
+export async function longestTask(source: ModelSource, reuse: boolean): Promise<number> {
+  let [longest, last] = [0, performance.now()];
+  const tick = () => {
+    [longest, last] = [Math.max(longest, performance.now() - last), performance.now()];
+  };
+  const timer = setInterval(tick);
+  await ours(source, reuse);
+  tick();
+  clearInterval(timer);
+  return longest;
+}
+
+export async function sources(): Promise<Record<string, ModelSource>> {
+  const bytes = await (await fetch(MODEL_URL)).arrayBuffer();
+  return { Blob: new Blob([bytes]), URL: MODEL_URL, Bytes: bytes };
+}

@@ -5,7 +5,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::error::Result;
 use crate::format::gguf::{self, Event};
-use crate::format::{self, Header, Stored, TensorInfo, safetensors};
+use crate::format::{self, Header, Kind, Stored, TensorInfo, safetensors};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
@@ -28,9 +28,13 @@ pub fn parse_header(start: &[u8]) -> Result<Array> {
     Ok(Array::of3(&metadata, &tensors, &number(file_length)))
 }
 
-#[wasm_bindgen(js_name = isGguf)]
-pub fn is_gguf(start: &[u8]) -> bool {
-    format::is_gguf(start)
+#[wasm_bindgen(js_name = kindOfFile)]
+pub fn kind_of_file(start: &[u8]) -> u8 {
+    match format::kind_of(start) {
+        Kind::Safetensors => 0,
+        Kind::Gguf => 1,
+        Kind::Json => 2,
+    }
 }
 
 #[wasm_bindgen]

@@ -4,12 +4,9 @@ pub mod gguf;
 mod recognize;
 pub mod safetensors;
 
-use crate::dtype::DType;
+pub use recognize::{Kind, kind_of};
 
-/// Tells the format from the first bytes; safetensors has no mark of its own.
-pub fn is_gguf(start: &[u8]) -> bool {
-    start.starts_with(b"GGUF")
-}
+use crate::dtype::DType;
 
 #[derive(Debug, PartialEq)]
 pub struct Header {

@@ -1,9 +1,31 @@
-//! Names what a file is when it is not a model that we read.
+//! Tells what a file is from its first bytes.
 
 use crate::error::{Code, Error};
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// It has no mark of its own, so this is also anything that is not recognised.
+    Safetensors,
+    Gguf,
+    /// Perhaps the index of a sharded model.
+    Json,
+}
+
+pub fn kind_of(start: &[u8]) -> Kind {
+    match start {
+        [b'G', b'G', b'U', b'F', ..] => Kind::Gguf,
+        // The first byte of a header's length may be a brace too, but its last ones are zero.
+        _ if as_text(start).starts_with(b"{") && !start.contains(&0) => Kind::Json,
+        _ => Kind::Safetensors,
+    }
+}
+
+fn as_text(start: &[u8]) -> &[u8] {
+    start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start()
+}
+
 pub fn not_a_model(start: &[u8]) -> Error {
-    let text = start.strip_prefix(b"\xef\xbb\xbf").unwrap_or(start).trim_ascii_start();
+    let text = as_text(start);
     let description = match start {
         [] => "the file is empty",
         [b'l', b'm', b'g', b'g', ..] | [b'f', b'm', b'g', b'g', ..] | [b't', b'j', b'g', b'g', ..] => {
@@ -19,8 +41,8 @@ pub fn not_a_model(start: &[u8]) -> Error {
         _ if text.starts_with(b"<") => {
             "this is a web page, not a model; check the address (on the Hugging Face Hub it needs /resolve/, not /blob/)"
         }
-        _ if text.starts_with(b"{") => {
-            "this is JSON text, such as a config or a shard index; open a .safetensors or .gguf file"
+        [0xff, 0xfe, b'{', 0, ..] | [0xfe, 0xff, 0, b'{', ..] => {
+            "this is JSON text in UTF-16; save it as UTF-8"
         }
         _ => {
             "this is not a safetensors file, which starts with an 8-byte length and a JSON object, nor a GGUF file"

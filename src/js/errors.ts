@@ -23,6 +23,7 @@ export type ErrorCode =
   | "invalid-file"
   | "read-failed"
   | "source-changed"
+  | "not-seekable"
   | "unknown-tensor"
   | "closed";
 

@@ -5,7 +5,10 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { open } from "./model/open.js";
 import { start } from "./runtime.js";
-import { FileSource } from "./sources/file.js";
+import { diskStore } from "./sources/cache/disk.js";
+import { clearFiles, listFiles } from "./sources/cache/entries.js";
+import { webStore } from "./sources/cache/store.js";
+import { onDisk } from "./sources/disk.js";
 import type * as web from "./web.js";
 
 export * from "./api.js";
@@ -16,11 +19,15 @@ export const init: typeof web.init = (source = new URL("./wasm/fewbits_bg.wasm",
     return path === undefined ? source : await readFile(path);
   });
 
-export const openModel: typeof web.openModel = (source, options) => open({ init, openFile }, source, options);
+export const openModel: typeof web.openModel = (source, options) => open({ init, openStore, atPath }, source, options);
+export const listCache: typeof web.listCache = () => listFiles(openStore());
+export const clearCache: typeof web.clearCache = (url) => clearFiles(openStore(), url);
 
-function openFile(location: string): FileSource | undefined {
+const openStore = async () => (await webStore()) ?? diskStore();
+
+function atPath(location: string) {
   const path = toPath(location);
-  return path === undefined ? undefined : new FileSource(path);
+  return path === undefined ? undefined : onDisk(path);
 }
 
 /** `undefined` for a URL that is not a file's. */

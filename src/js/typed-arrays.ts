@@ -102,3 +102,13 @@ function shareByte(writable: ArrayBufferLike, other: ArrayBufferLike, offset: nu
   Atomics.xor(written, 0, 1);
   return changed;
 }
+
+export function joined(parts: Uint8Array[]): Uint8Array<ArrayBuffer> {
+  const whole = new Uint8Array(parts.reduce((length, part) => length + part.length, 0));
+  let at = 0;
+  for (const part of parts) {
+    whole.set(part, at);
+    at += part.length;
+  }
+  return whole;
+}

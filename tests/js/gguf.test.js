@@ -135,7 +135,7 @@ test("splits by llama.cpp open in any order, and must all be there once", async 
       tensors: [floats(name, 1)],
     });
   await assert.rejects(openModel([c, a]), failure("invalid-file", /split 2 of 3 is missing/));
-  await assert.rejects(openModel(b), failure("invalid-file", /split 1 of 3 is missing; pass all/));
+  await assert.rejects(openModel(fixture(SPLITS[1])), failure("invalid-file", /split 1 of 3 is missing; pass all/));
   await assert.rejects(openModel([a, b]), failure("invalid-file", /split 3 of 3 is missing/));
   await assert.rejects(openModel([a, b, b]), failure("invalid-file", /split 2 of 3 is given twice/));
   await assert.rejects(openModel([a, c, b, c]), failure("invalid-file", /split 3 of 3 is given twice/));

@@ -131,7 +131,7 @@ fn names_other_kinds_of_file() {
         (b"\x1f\x8b\x08\0\0\0\0\0\0\x03", "gzip"),
         (b"version https://git-lfs.github.c", "Git LFS"),
         (b"\xef\xbb\xbf\r\n<!doctype html>", "web page"),
-        (b"{\n  \"metadata\": {", "JSON"),
+        (b"\xff\xfe{\0\n\0", "UTF-16"),
         (b"hello, world", "not a safetensors file"),
     ];
     for (start, words) in cases {

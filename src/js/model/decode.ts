@@ -1,11 +1,13 @@
-import { hostOf, NO_ARRAY, type Operand, type Target } from "../arrays/host.js";
+// How one read turns stretches of a file into its result.
+
+import { hostOf, NO_ARRAY, type Target } from "../arrays/host.js";
 import { arrayLength, type DTypeInfo, dtypeNamed } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
 import { optionalShape } from "../options.js";
-import type { Cursor } from "../sources/cursor.js";
-import { BYTES, bytesOf, type TypedArray } from "../typed-arrays.js";
+import { BYTES, bytesOf } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
 import type { Part } from "./header.js";
+import type { Selection } from "./selection.js";
 import type { TensorInfo } from "./types.js";
 
 export interface StoredTensor {
@@ -19,8 +21,19 @@ export interface StoredTensor {
 export interface Plan extends StoredTensor {
   readonly from: DTypeInfo;
   readonly to: DTypeInfo;
+  /** Of the result. */
   readonly count: number;
   readonly saturate: boolean;
+  readonly selection?: Selection | undefined;
+}
+
+/** A stretch of the file that holds whole units: blocks, or groups of elements that fill whole bytes. */
+export interface Segment {
+  readonly offset: number;
+  readonly length: number;
+  readonly unitBytes: number;
+  /** Converts the `bytes` that start `done` bytes into the stretch. */
+  write(bytes: Uint8Array, done: number): void;
 }
 
 export function plan(
@@ -28,8 +41,9 @@ export function plan(
   wanted: DTypeInfo | undefined,
   floatsOnly: boolean,
   saturate: boolean,
+  selection?: Selection,
 ): Plan {
-  const { dtype, byteLength } = tensor.info;
+  const { dtype, byteLength, shape } = tensor.info;
   if (!tensor.isKnown) throw new FewbitsError("unsupported-dtype", `its type ${describe(dtype)} is unknown`);
   const isComplex = dtype === "complex64";
   if (isComplex && wanted !== undefined && !floatsOnly) {
@@ -49,62 +63,119 @@ export function plan(
     const message = `${from.name} cannot be read as ${to.name}; read it as floats, then quantize or convert it`;
     throw new FewbitsError("unsupported-dtype", message);
   }
-  return { ...tensor, from, to, count: (byteLength * 8) / from.bits, saturate };
+  const stored = (byteLength * 8) / from.bits;
+  if (selection === undefined) return { ...tensor, from, to, count: stored, saturate };
+  const rowLength = stored / (shape[0] || 1);
+  const fillsBytes = (dtype: DTypeInfo) => rowLength % unitOf(dtype) === 0;
+  if (!fillsBytes(to) || (!fillsBytes(from) && unitOf(to) > 1)) {
+    throw new FewbitsError(
+      "unsupported-dtype",
+      `rows of ${rowLength} do not fill whole bytes or blocks; read them as a type of 8 bits or more`,
+    );
+  }
+  return { ...tensor, from, to, count: selection.count * rowLength, saturate, selection };
 }
+
+/** The fewest elements that fill whole bytes. */
+function unitOf({ isBlock, blockSize, bits }: DTypeInfo): number {
+  return isBlock ? blockSize : bits % 8 === 0 ? 1 : bits === 4 ? 2 : 4;
+}
+
+const bytesFor = (dtype: DTypeInfo, count: number) => (count * dtype.bits) / 8;
 
 export function resultBytes({ to, count }: Plan): number {
   return arrayLength(to, count) * to.kind.elementBytes;
 }
 
-/** Where a tensor's converted elements go. */
-export interface Sink<Result> {
-  readonly result: Result;
-  /** `piece` holds the stored form of `count` elements, from index `first` on. */
-  write(piece: Operand, first: number, count: number): void;
-}
-
-export function arraySink(plan: Plan, target: Target): Sink<TypedArray> {
-  const { from, to, saturate } = plan;
-  const { isBigEndian } = plan.part;
+/** The stretch with `count` elements from index `first`. `convert` gets each piece, its place among them, and its count. */
+function segment(
+  { byteOffset, from, to }: Plan,
+  first: number,
+  count: number,
+  convert: (piece: Uint8Array, at: number, count: number) => void,
+): Segment {
   return {
-    result: target.array,
-    write(piece, first, count) {
-      // The caller's code runs between pieces, and may have detached or resized `out`.
-      const bytes = bytesOf(target.array, "out");
-      if (bytes.length !== resultBytes(plan))
-        throw new FewbitsError("size-mismatch", "out was resized during the read");
-      const part = bytes.subarray((first * to.bits) / 8, Math.ceil(((first + count) * to.bits) / 8));
-      const host = hostOf(piece, { array: part, kind: BYTES, isNew: target.isNew });
-      wasm.convertPart(host, from.id, to.id, first, count, saturate, isBigEndian);
-    },
+    offset: byteOffset + bytesFor(from, first),
+    length: bytesFor(from, count),
+    unitBytes: bytesFor(from, Math.max(unitOf(from), unitOf(to))),
+    write: (piece, done) => convert(piece, (done * 8) / from.bits, (piece.length * 8) / from.bits),
   };
 }
 
-/** The result is the id of a new tensor, which the caller must free or wrap. */
-export function tensorSink({ info, part, from, to, saturate }: Plan): Sink<number> {
-  const id = wasm.allocate(to.id, optionalShape(info.shape) ?? []);
-  return {
-    result: id,
-    write: (piece, first, count) =>
-      wasm.writePart(id, hostOf(piece, NO_ARRAY), from.id, first, count, saturate, part.isBigEndian),
-  };
+export function tensorSegments(plan: Plan, id: number): Segment[] {
+  const { from, saturate, part } = plan;
+  const convert = (piece: Uint8Array, at: number, count: number) =>
+    wasm.writePart(id, hostOf({ array: piece, kind: BYTES }, NO_ARRAY), from.id, at, count, saturate, part.isBigEndian);
+  return plan.count === 0 ? [] : [segment(plan, 0, plan.count, convert)];
 }
 
-/** Converts the next bytes of `cursor`, which are the tensor's, and reports the length of each piece. */
-export async function decode(
-  cursor: Cursor,
-  { info, from }: Plan,
-  sink: Sink<unknown>,
-  onPiece: (bytes: number) => void,
-) {
-  // A block, or eight elements, fill whole bytes in both types.
-  const unit = (Math.max(from.blockSize, 8) * from.bits) / 8;
-  for (let done = 0; done < info.byteLength; ) {
-    const piece = await cursor.take(info.byteLength - done, unit);
-    // The caller's code runs between pieces, and may have detached the source.
-    if (piece.length === 0) bytesOf(piece, "the source");
-    sink.write({ array: piece, kind: BYTES }, (done * 8) / from.bits, (piece.length * 8) / from.bits);
-    done += piece.length;
-    onPiece(piece.length);
+export function allocateTensor({ to, info }: Plan): number {
+  return wasm.allocate(to.id, optionalShape(info.shape) ?? []);
+}
+
+/** The result's bytes. The caller's code runs between pieces, and may have detached or resized `out`. */
+function resultOf(plan: Plan, target: Target): Uint8Array {
+  const bytes = bytesOf(target.array, "out");
+  if (bytes.length !== resultBytes(plan)) throw new FewbitsError("size-mismatch", "out was resized during the read");
+  return bytes;
+}
+
+/** In ascending order. `repeatRows` completes the result afterwards. */
+export function arraySegments(plan: Plan, target: Target): Segment[] {
+  const { from, to, saturate, part, selection } = plan;
+  const convert = (piece: Uint8Array, first: number, count: number, into: Uint8Array, isNew: boolean) => {
+    const host = hostOf(
+      { array: piece, kind: BYTES },
+      { array: into.subarray(0, Math.ceil(bytesFor(to, count))), kind: BYTES, isNew },
+    );
+    wasm.convertPart(host, from.id, to.id, first, count, saturate, part.isBigEndian);
+  };
+  const unit = unitOf(from);
+  const segments: Segment[] = [];
+  /** The last unit that a row starts or ends inside, and the `[skipped, count, place]` of the elements wanted from it. */
+  let cut: { first: number; wanted: [number, number, number][] } | undefined;
+  const addCut = (start: number, count: number, place: number) => {
+    const first = start - (start % unit);
+    if (cut?.first !== first) {
+      const wanted: [number, number, number][] = [];
+      cut = { first, wanted };
+      const whole = segment(plan, first, unit, (piece) => {
+        const values = new Uint8Array(bytesFor(to, unit));
+        convert(piece, first, unit, values, false);
+        for (const [skipped, count, place] of wanted) {
+          resultOf(plan, target).set(
+            values.subarray(bytesFor(to, skipped), bytesFor(to, skipped + count)),
+            bytesFor(to, place),
+          );
+        }
+      });
+      segments.push(whole);
+    }
+    cut.wanted.push([start - first, count, place]);
+  };
+  const rowLength = selection ? plan.count / (selection.count || 1) : plan.count;
+  for (const rows of selection?.runs ?? [{ first: 0, count: 1, target: 0 }]) {
+    const [start, end] = [rows.first * rowLength, (rows.first + rows.count) * rowLength];
+    const shift = rows.target * rowLength - start;
+    const first = Math.min(Math.ceil(start / unit) * unit, end);
+    const last = Math.max(end - (end % unit), first);
+    if (start < first) addCut(start, first - start, start + shift);
+    if (first < last) {
+      const into = (at: number) => resultOf(plan, target).subarray(bytesFor(to, first + at + shift));
+      segments.push(
+        segment(plan, first, last - first, (piece, at, count) =>
+          convert(piece, first + at, count, into(at), target.isNew),
+        ),
+      );
+    }
+    if (last < end) addCut(last, end - last, last + shift);
   }
+  return segments;
+}
+
+export function repeatRows(plan: Plan, target: Target): void {
+  const { repeats = [], count = 1 } = plan.selection ?? {};
+  const rowBytes = resultBytes(plan) / count;
+  for (const [from, to] of repeats)
+    resultOf(plan, target).copyWithin(to * rowBytes, from * rowBytes, (from + 1) * rowBytes);
 }

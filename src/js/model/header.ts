@@ -1,7 +1,8 @@
 import { FewbitsError } from "../errors.js";
+import { parseJson } from "../json.js";
 import { Cursor } from "../sources/cursor.js";
 import type { ByteSource } from "../sources/source.js";
-import { allocate, BYTES } from "../typed-arrays.js";
+import { allocate, BYTES, joined } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
 import { metadataOf } from "./gguf-metadata.js";
 import type { MetadataValue, Model } from "./types.js";
@@ -70,21 +71,62 @@ class FileStart {
   }
 }
 
-export async function readPart(source: ByteSource, signal: AbortSignal): Promise<Part> {
+/** The `weight_map` of a sharded safetensors model, and the plain values of its `metadata`. */
+export interface ShardIndex {
+  readonly shardOf: Map<string, unknown>;
+  readonly metadata: [string, MetadataValue][];
+}
+
+const MAX_INDEX_BYTES = 128 << 20;
+
+/** In the order that `src/bindings/model.rs` numbers the kinds of file. */
+const READERS = [readSafetensors, readGguf, readIndex];
+
+export async function readPart(source: ByteSource, signal: AbortSignal): Promise<Part | ShardIndex> {
   const start = new FileStart(source, signal);
+  let needed: number | undefined;
   try {
     await start.extend(START_BYTES, 0);
-    return await (wasm.isGguf(start.bytes) ? readGguf : readSafetensors)(source, start);
+    const head = await (READERS[wasm.kindOfFile(start.bytes)] as (typeof READERS)[number])(source, start);
+    const tensors = "tensors" in head ? head.tensors : [];
+    needed = tensors.reduce(
+      (end, [, , , , offset, length]) => (length > 0 ? Math.max(end, offset + length) : end),
+      start.bytes.length,
+    );
+    return head;
   } finally {
     await start.close();
+    await source.settle?.(needed);
   }
 }
 
+async function readIndex(source: ByteSource, start: FileStart): Promise<ShardIndex> {
+  if ((source.size ?? 0) <= MAX_INDEX_BYTES) await start.extend(MAX_INDEX_BYTES + 1, 0);
+  if (Math.max(source.size ?? 0, start.bytes.length) > MAX_INDEX_BYTES) {
+    throw new FewbitsError(
+      "limit-exceeded",
+      `this is JSON text, and a shard index may have only ${MAX_INDEX_BYTES} bytes`,
+    );
+  }
+  const { weight_map: map, metadata } = parseJson(start.bytes, "the shard index") as Record<string, unknown>;
+  const shardOf = new Map(typeof map === "object" && !Array.isArray(map) ? Object.entries(map ?? {}) : []);
+  if (shardOf.size === 0) {
+    throw new FewbitsError(
+      "unsupported-format",
+      "this is JSON text, such as a config, with no weight_map; open the model's folder, or its weights",
+    );
+  }
+  const entries = Object.entries(typeof metadata === "object" ? (metadata ?? {}) : {});
+  return { shardOf, metadata: entries.filter(([, value]) => typeof value !== "object") };
+}
+
 async function readSafetensors(source: ByteSource, start: FileStart): Promise<Part> {
-  await start.extend(wasm.headerLength(start.bytes), 0);
+  const headerLength = wasm.headerLength(start.bytes);
+  await start.extend(headerLength, 0);
   wasm.checkRoom(PARSER_BYTES_PER_BYTE * start.bytes.length);
   const [metadata, tensors, needed] = wasm.parseHeader(start.bytes);
   const size = source.size ?? needed;
+  source.giveBack?.(headerLength, start.bytes.subarray(headerLength));
   if (size !== needed) {
     const problem = size < needed ? "is truncated" : "has extra bytes after its last tensor";
     throw new FewbitsError(
@@ -121,12 +163,13 @@ async function readGguf(source: ByteSource, start: FileStart): Promise<Part> {
       );
     }
     const tensors = parser.finish(source.size);
+    source.giveBack?.(position, start.bytes.subarray(position));
     // Vocabularies keep these bytes alive, so leave out the rest of the buffer.
     const header = start.bytes.slice(0, position);
     return {
       source,
       format: "gguf",
-      metadata: metadataOf(header, joined(events), joined(stringEnds), isBigEndian),
+      metadata: metadataOf(header, words(events), words(stringEnds), isBigEndian),
       tensors,
       isBigEndian,
     };
@@ -135,12 +178,5 @@ async function readGguf(source: ByteSource, start: FileStart): Promise<Part> {
   }
 }
 
-function joined(pieces: Uint32Array[]): Uint32Array {
-  const whole = new Uint32Array(pieces.reduce((length, piece) => length + piece.length, 0));
-  let at = 0;
-  for (const piece of pieces) {
-    whole.set(piece, at);
-    at += piece.length;
-  }
-  return whole;
-}
+const words = (pieces: Uint32Array[]) =>
+  new Uint32Array(joined(pieces.map((piece) => new Uint8Array(piece.buffer))).buffer);

@@ -9,8 +9,20 @@ import { adopt } from "../tensor/tensor.js";
 import { allocate, BYTES } from "../typed-arrays.js";
 import type { ArrayOf, DType } from "../types.js";
 import { release } from "../wasm/fewbits.js";
-import { arraySink, decode, type Plan, plan, resultBytes, type Sink, type StoredTensor, tensorSink } from "./decode.js";
+import {
+  allocateTensor,
+  arraySegments,
+  type Plan,
+  plan,
+  repeatRows,
+  resultBytes,
+  type Segment,
+  type StoredTensor,
+  tensorSegments,
+} from "./decode.js";
 import type { Part } from "./header.js";
+import { selectRows } from "./selection.js";
+import { coalesce, pour, Traffic } from "./traffic.js";
 import type {
   LoadOptions,
   Model,
@@ -21,7 +33,7 @@ import type {
   TensorInfo,
 } from "./types.js";
 
-const READ_NAMES = new Set(["dtype", "saturate", "out"]);
+const READ_NAMES = new Set(["dtype", "saturate", "rows", "indices", "out"]);
 const LOAD_NAMES = new Set(["dtype", "saturate", "device"]);
 const STREAM_NAMES = new Set(["dtype", "saturate", "filter", "reuse"]);
 
@@ -30,18 +42,20 @@ export class OpenModel implements Model {
   readonly metadata: Model["metadata"];
   readonly tensors = new Map<string, TensorInfo>();
   readonly #stored = new Map<unknown, StoredTensor>();
-  /** The bytes that the sources read from. */
-  readonly #memories: Uint8Array[] = [];
+  readonly #sources: ByteSource[];
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: OpenOptions["onProgress"];
-  /** One for each read under way. */
-  readonly #reads = new Set<AbortController>();
-  #closed: FewbitsError | undefined;
+  /** Aborted by `close` and, while the model is at work, by the caller's signal. */
+  readonly #life = new AbortController();
+  readonly #traffic = new Traffic(this.#life.signal);
+  readonly #abort = () => void this.#stop(this.#signal?.reason);
+  #activities = 0;
 
   /** The first part has the metadata. */
   constructor(parts: Part[], { signal, onProgress }: OpenOptions) {
     this.#signal = signal;
     this.#onProgress = onProgress;
+    this.#sources = parts.map(({ source }) => source);
     this.format = (parts[0] as Part).format;
     this.metadata = Object.fromEntries((parts[0] as Part).metadata);
     for (const { source, isBigEndian, tensors } of parts) {
@@ -56,21 +70,22 @@ export class OpenModel implements Model {
         this.tensors.set(name, info);
         this.#stored.set(name, { info, isKnown, part, byteOffset });
       }
-      if (source.memory) this.#memories.push(source.memory);
     }
+    // An open stream is at work until it is closed.
+    if (this.#sources.some(({ isOnePass }) => isOnePass)) this.#begin();
   }
 
   async read<Out>(name: string, options?: ReadOptions<never, Out> | object): Promise<Out> {
-    const { dtype, saturate, out } = checkNames("read", options as ReadOptions | undefined, READ_NAMES);
-    const plans = this.#plan([this.#find(name)], dtype, false, saturate);
-    const makeSink = (plan: Plan) => {
+    const { dtype, saturate, rows, indices, out } = checkNames("read", options as ReadOptions | undefined, READ_NAMES);
+    const tensor = this.#find(name);
+    const plan = this.#plan(tensor, dtype, false, saturate, rows, indices);
+    return this.#working(plan, async () => {
       const target = checkTarget(out, plan.to, plan.count);
-      for (const memory of this.#memories) checkApart(target, memory, "the model's bytes");
-      return arraySink(plan, target);
-    };
-    let result: unknown;
-    for await (const [, data] of this.#decodeAll(plans, makeSink)) result = data;
-    return result as Out;
+      for (const { memory } of this.#sources) if (memory) checkApart(target, memory, "the model's bytes");
+      await this.#fetch(plan, arraySegments(plan, target));
+      repeatRows(plan, target);
+      return target.array as Out;
+    });
   }
 
   async load<Loaded>(name: string, options?: LoadOptions): Promise<Loaded> {
@@ -80,37 +95,113 @@ export class OpenModel implements Model {
     if (tensor.info.dtype === "complex64") {
       throw new FewbitsError("unsupported-dtype", `tensor ${describe(name)} is complex64, which only read takes`);
     }
-    const plans = this.#plan([tensor], dtype ?? (tensor.isKnown ? tensor.info.dtype : undefined), false, saturate);
-    let sink: Sink<number> | undefined;
-    const makeSink = (plan: Plan) => {
-      sink = tensorSink(plan);
-      return sink;
-    };
-    try {
-      for await (const _ of this.#decodeAll(plans, makeSink));
-    } catch (error) {
-      if (sink !== undefined) release(sink.result);
-      throw error;
-    }
-    return adopt(sink?.result as number) as Loaded;
+    const plan = this.#plan(tensor, dtype ?? (tensor.isKnown ? tensor.info.dtype : undefined), false, saturate);
+    return this.#working(plan, async () => {
+      const id = allocateTensor(plan);
+      try {
+        await this.#fetch(plan, tensorSegments(plan, id));
+      } catch (error) {
+        release(id);
+        throw error;
+      }
+      return adopt(id) as Loaded;
+    });
   }
 
+  /** It has requests of its own, which wait while the consumer does, and so hold up no other read. */
   async *stream(options?: StreamOptions): AsyncGenerator<StreamedTensor, void> {
     const { dtype, saturate, reuse } = checkNames("stream", options, STREAM_NAMES);
     const filter = optionalFunction("filter", options?.filter);
     const tensors = [...this.#stored.values()].filter(({ info }) => filter === undefined || filter(info));
-    const plans = this.#plan(tensors, dtype, true, saturate);
-    const fresh = ({ to, count }: Plan) => checkTarget(undefined, to, count);
-    const makeTarget = optionalBoolean("reuse", reuse) ? sharedTargets(plans) : fresh;
-    for await (const [{ info, to }, data] of this.#decodeAll(plans, (plan) => arraySink(plan, makeTarget(plan)))) {
-      const { name, shape } = info;
-      yield { name, shape, dtype: info.dtype === "complex64" ? "complex64" : to.name, data: data as ArrayOf<DType> };
+    const plans = tensors.map((tensor) => this.#plan(tensor, dtype, true, saturate));
+    const makeTarget = optionalBoolean("reuse", reuse)
+      ? sharedTargets(plans)
+      : ({ to, count }: Plan) => checkTarget(undefined, to, count);
+    const stretches = plans.map((plan) => ({
+      plan,
+      source: plan.part.source,
+      offset: plan.byteOffset,
+      length: plan.info.byteLength,
+    }));
+    const count = this.#counter(stretches);
+    this.#begin();
+    let cursor: Cursor | undefined;
+    try {
+      for (const { source, offset, length, members } of coalesce(stretches)) {
+        const shared = source.isOnePass ? undefined : new Cursor(source, offset, length, this.#life.signal);
+        cursor = shared;
+        for (const { plan } of members) {
+          const { name, shape } = plan.info;
+          const data = await this.#working(plan, async () => {
+            const target = makeTarget(plan);
+            const segments = arraySegments(plan, target);
+            if (shared === undefined) await this.#traffic.submit(source, segments, (bytes) => count(bytes, name));
+            for (const segment of shared ? segments : []) {
+              await pour(shared as Cursor, segment, (piece, done) => {
+                segment.write(piece, done);
+                count(piece.length, name);
+                return true;
+              });
+            }
+            return target.array as ArrayOf<DType>;
+          });
+          yield { name, shape, dtype: plan.info.dtype === "complex64" ? "complex64" : plan.to.name, data };
+        }
+        await cursor?.close();
+      }
+    } finally {
+      this.#end();
+      await cursor?.close();
     }
   }
 
-  async close(): Promise<void> {
-    this.#closed ??= new FewbitsError("closed", "the model has been closed");
-    for (const read of this.#reads) read.abort(this.#closed);
+  close(): Promise<void> {
+    return this.#stop(new FewbitsError("closed", "the model has been closed"));
+  }
+
+  async #stop(reason: unknown): Promise<void> {
+    this.#signal?.removeEventListener("abort", this.#abort);
+    this.#life.abort(reason);
+    await Promise.all([this.#traffic.idle(), ...this.#sources.map((source) => source.close?.())]);
+  }
+
+  /** The caller's signal is listened to only during work, so that it never keeps an idle model alive. */
+  #begin(): void {
+    if (this.#signal?.aborted) this.#abort();
+    this.#life.signal.throwIfAborted();
+    if (this.#activities++ === 0) this.#signal?.addEventListener("abort", this.#abort);
+  }
+
+  #end(): void {
+    if (--this.#activities === 0) this.#signal?.removeEventListener("abort", this.#abort);
+  }
+
+  async #working<Result>({ info, part }: Plan, work: () => Promise<Result>): Promise<Result> {
+    this.#begin();
+    try {
+      return await work();
+    } catch (error) {
+      throw error === this.#life.signal.reason
+        ? error
+        : about(`tensor ${describe(info.name)} of ${part.source.label}`, error);
+    } finally {
+      this.#end();
+    }
+  }
+
+  #fetch({ info, part }: Plan, segments: Segment[]): Promise<void> {
+    const count = this.#counter(segments);
+    return this.#traffic.submit(part.source, segments, (bytes) => count(bytes, info.name));
+  }
+
+  /** Reports the progress of one call through these stretches. */
+  #counter(stretches: { length: number }[]): (bytes: number, tensor: string) => void {
+    const total = stretches.reduce((sum, { length }) => sum + length, 0);
+    let loaded = 0;
+    return (bytes, tensor) => {
+      loaded += bytes;
+      this.#onProgress?.({ loaded, total, tensor });
+    };
   }
 
   #find(name: string): StoredTensor {
@@ -119,89 +210,34 @@ export class OpenModel implements Model {
     throw new FewbitsError("unknown-tensor", `there is no tensor ${describe(name)}; model.tensors lists the names`);
   }
 
-  #plan(tensors: StoredTensor[], dtype: unknown, floatsOnly: boolean, saturate: unknown): Plan[] {
+  #plan(
+    tensor: StoredTensor,
+    dtype: unknown,
+    floatsOnly: boolean,
+    saturate: unknown,
+    rows?: unknown,
+    indices?: unknown,
+  ): Plan {
     const wanted = dtype === undefined ? undefined : dtypeNamed(dtype, "dtype");
     const clamps = optionalBoolean("saturate", saturate) ?? false;
-    return tensors.map((tensor) => {
-      try {
-        return plan(tensor, wanted, floatsOnly, clamps);
-      } catch (error) {
-        throw about(`tensor ${describe(tensor.info.name)}`, error);
-      }
-    });
-  }
-
-  async *#decodeAll<Result>(
-    plans: Plan[],
-    makeSink: (plan: Plan) => Sink<Result>,
-  ): AsyncGenerator<[Plan, Result], void> {
-    if (this.#closed) throw this.#closed;
-    this.#signal?.throwIfAborted();
-    const read = new AbortController();
-    const abort = () => read.abort(this.#signal?.reason);
-    this.#signal?.addEventListener("abort", abort);
-    this.#reads.add(read);
-    const total = plans.reduce((sum, { info }) => sum + info.byteLength, 0);
-    let loaded = 0;
-    let cursor: Cursor | undefined;
     try {
-      for (const { source, offset, length, members } of nearbyRanges(plans)) {
-        cursor = new Cursor(source, offset, length, read.signal);
-        for (const member of members) {
-          const { name } = member.info;
-          let sink: Sink<Result>;
-          try {
-            read.signal.throwIfAborted();
-            sink = makeSink(member);
-            if (member.info.byteLength > 0) await cursor.skipTo(member.byteOffset);
-            await decode(cursor, member, sink, (bytes) => {
-              loaded += bytes;
-              this.#onProgress?.({ loaded, total, tensor: name });
-            });
-          } catch (error) {
-            throw error === read.signal.reason ? error : about(`tensor ${describe(name)} of ${source.label}`, error);
-          }
-          yield [member, sink.result];
-        }
-        await cursor.close();
-      }
-    } finally {
-      this.#signal?.removeEventListener("abort", abort);
-      this.#reads.delete(read);
-      await cursor?.close();
+      return plan(tensor, wanted, floatsOnly, clamps, selectRows(rows, indices, tensor.info.shape));
+    } catch (error) {
+      throw about(`tensor ${describe(tensor.info.name)}`, error);
     }
   }
-}
-
-/** More than the padding that aligns a tensor. */
-const MAX_GAP_BYTES = 4096;
-
-/** Tensors that follow each other in a file share one request. */
-function nearbyRanges(plans: Plan[]): { source: ByteSource; offset: number; length: number; members: Plan[] }[] {
-  const ranges: ReturnType<typeof nearbyRanges> = [];
-  for (const member of plans) {
-    const { part, byteOffset, info } = member;
-    let range = ranges.at(-1);
-    if (
-      range?.source !== part.source ||
-      (info.byteLength > 0 && byteOffset > range.offset + range.length + MAX_GAP_BYTES)
-    ) {
-      range = { source: part.source, offset: byteOffset, length: 0, members: [] };
-      ranges.push(range);
-    }
-    if (info.byteLength > 0) range.length = byteOffset + info.byteLength - range.offset;
-    range.members.push(member);
-  }
-  return ranges;
 }
 
 /** Gives views of one buffer that holds the largest result. */
 function sharedTargets(plans: Plan[]): (plan: Plan) => Target {
   const size = plans.reduce((largest, member) => Math.max(largest, resultBytes(member)), 0);
-  let buffer: ArrayBufferLike | undefined;
-  return ({ to, count }) => {
+  let [buffer, written]: [ArrayBufferLike | undefined, number] = [undefined, 0];
+  return (plan) => {
     // The caller may have transferred the last result.
-    if (!buffer?.byteLength) buffer = allocate(BYTES, size).buffer;
-    return { array: new to.kind.Class(buffer, 0, arrayLength(to, count)), kind: to.kind, isNew: true };
+    if (!buffer?.byteLength) [buffer, written] = [allocate(BYTES, size).buffer, 0];
+    const { to, count } = plan;
+    const isNew = resultBytes(plan) > written;
+    written = Math.max(written, resultBytes(plan));
+    return { array: new to.kind.Class(buffer, 0, arrayLength(to, count)), kind: to.kind, isNew };
   };
 }

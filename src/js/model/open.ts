@@ -1,92 +1,98 @@
-import { about, describe, FewbitsError } from "../errors.js";
-import { checkNames, invalidOption, optionalFunction } from "../options.js";
-import { HttpSource } from "../sources/http.js";
-import { blobSource, bytesSource } from "../sources/memory.js";
-import type { ByteSource } from "../sources/source.js";
-import { isBuffer } from "../typed-arrays.js";
-import { type Part, readPart } from "./header.js";
+import { FewbitsError } from "../errors.js";
+import {
+  checkNames,
+  invalidOption,
+  optionalBoolean,
+  optionalFunction,
+  optionalInteger,
+  type Unchecked,
+} from "../options.js";
+import type { Store } from "../sources/cache/store.js";
+import type { Network } from "../sources/http/locations.js";
+import type { Fetch } from "../sources/http/request.js";
+import { following } from "../sources/waiting.js";
+import { Assembler } from "./assemble.js";
+import { baseUrl, type Surroundings } from "./locate.js";
 import { OpenModel } from "./model.js";
-import { inSplitOrder } from "./splits.js";
 import type { Model, OpenOptions } from "./types.js";
 
 /** What differs between runtimes. */
-export interface Platform {
+export interface Platform extends Pick<Surroundings, "atPath"> {
   init(): Promise<void>;
-  /** The source for a path or a `file:` URL, where the runtime has files. */
-  openFile?(location: string): ByteSource | undefined;
+  openStore(): Promise<Store | undefined>;
 }
 
-const NAMES = new Set(["signal", "onProgress", "fetch"]);
-/** GGUF counts its splits in 16 bits. */
-const MAX_FILES = 65_535;
-const HEADERS_AT_ONCE = 6;
+const NAMES = new Set([
+  "signal",
+  "onProgress",
+  "headers",
+  "fetch",
+  "cache",
+  "retries",
+  "stallTimeout",
+  "hub",
+  "config",
+  "raw",
+]);
 
 export async function open(platform: Platform, input: unknown, options: OpenOptions | undefined): Promise<Model> {
-  checkNames("openModel", options, NAMES);
-  const signal = options?.signal;
+  const given = checkNames("openModel", options, NAMES);
+  const { signal } = given;
   if (signal !== undefined && !(signal instanceof AbortSignal)) throw invalidOption("signal", signal, "an AbortSignal");
   const onProgress = optionalFunction("onProgress", options?.onProgress);
-  const fetcher = optionalFunction("fetch", options?.fetch);
-  if (Array.isArray(input) && (input.length === 0 || input.length > MAX_FILES)) {
-    throw new FewbitsError(
-      "invalid-argument",
-      `the list has ${input.length} files; it must have from 1 to ${MAX_FILES}`,
-    );
-  }
-  const sources = Array.from(Array.isArray(input) ? input : [input], (file) => toSource(platform, file, fetcher));
+  const settings = networkSettings(given);
+  const usesCache = optionalBoolean("cache", given.cache);
+  checkUnpacked(given);
   await platform.init();
-  return new OpenModel(inSplitOrder(await readParts(sources, signal)), { signal, onProgress });
+  // A model loads without a cache that cannot be opened.
+  const store = usesCache ? await platform.openStore().catch(() => undefined) : undefined;
+  const opening = following(signal);
+  const assembler = new Assembler({ network: { ...settings, store }, signal: opening.signal, atPath: platform.atPath });
+  try {
+    return new OpenModel(await assembler.partsOf(input), { signal, onProgress });
+  } catch (error) {
+    await Promise.all(assembler.files.map(({ source }) => source.close?.()));
+    throw error;
+  } finally {
+    opening.release();
+  }
 }
 
-/** Reads a few headers at a time. The first failure stops the others. */
-async function readParts(sources: ByteSource[], signal: AbortSignal | undefined): Promise<Part[]> {
-  signal?.throwIfAborted();
-  const opening = new AbortController();
-  const abort = () => opening.abort(signal?.reason);
-  signal?.addEventListener("abort", abort);
-  const parts: Part[] = [];
-  const queue = sources.entries();
-  const work = async () => {
-    for (const [index, source] of queue) {
-      if (opening.signal.aborted) return;
-      try {
-        parts[index] = await readPart(source, opening.signal);
-      } catch (error) {
-        opening.abort(
-          about(sources.length > 1 ? `${source.label} (file ${index + 1} of the list)` : source.label, error),
-        );
-      }
-    }
+function networkSettings(options: Unchecked<OpenOptions>): Omit<Network, "store"> {
+  const { headers: givenHeaders, hub = "https://huggingface.co" } = options;
+  const headers: Record<string, string> = {};
+  let hubUrl: URL;
+  // The runtime's own errors would repeat the values.
+  try {
+    new Headers(givenHeaders as HeadersInit).forEach((value, name) => {
+      if (name !== "range") headers[name] = value;
+    });
+  } catch {
+    throw new FewbitsError("invalid-option", "headers has a name or a value that HTTP does not allow");
+  }
+  try {
+    hubUrl = new URL(String(hub).replace(/\/?$/, "/"), baseUrl());
+  } catch {
+    throw new FewbitsError("invalid-option", "hub is not a valid URL");
+  }
+  return {
+    fetch: optionalFunction("fetch", options.fetch as Fetch | undefined) ?? fetch,
+    headers,
+    retries: optionalInteger("retries", options.retries, 0) ?? 4,
+    stallTimeout: optionalInteger("stallTimeout", options.stallTimeout, 1) ?? 10_000,
+    hub: hubUrl,
+    origins: new Set(),
   };
-  await Promise.all(Array.from({ length: HEADERS_AT_ONCE }, work));
-  signal?.removeEventListener("abort", abort);
-  opening.signal.throwIfAborted();
-  return parts;
 }
 
-function toSource(platform: Platform, input: unknown, fetcher: OpenOptions["fetch"]): ByteSource {
-  if (typeof input === "string" || input instanceof URL) {
-    try {
-      const location = String(input);
-      return platform.openFile?.(location) ?? new HttpSource(new URL(location, baseUrl()), fetcher ?? fetch);
-    } catch (error) {
-      // The parser's own error would repeat the URL, with any secret in it.
-      throw error instanceof FewbitsError
-        ? error
-        : new FewbitsError("invalid-argument", "the source is not a valid URL");
-    }
+/** Codes are not handed out as if they were the weights that a config promises. */
+function checkUnpacked({ config, raw }: Unchecked<OpenOptions>): void {
+  const isRaw = optionalBoolean("raw", raw);
+  if (config === undefined) return;
+  if (typeof config !== "object" || config === null) throw invalidOption("config", config, "the parsed config.json");
+  if (!isRaw && ["quantization_config", "quantization", "quant_method"].some((key) => Reflect.get(config, key))) {
+    const message =
+      "config describes a quantized checkpoint, whose scales are not applied; raw: true lists what it stores";
+    throw new FewbitsError("unsupported-format", message);
   }
-  if (ArrayBuffer.isView(input) || isBuffer(input)) return bytesSource(input);
-  if (input instanceof Blob || /^\[object (Blob|File)]$/.test(Object.prototype.toString.call(input))) {
-    return blobSource(input as Blob);
-  }
-  throw new FewbitsError(
-    "invalid-argument",
-    `the source is ${describe(input)}; it must be a URL, a path, a Blob or bytes`,
-  );
-}
-
-/** What `fetch` resolves a relative URL against. */
-function baseUrl(): string | undefined {
-  return globalThis.document?.baseURI ?? globalThis.location?.href;
 }

@@ -1,16 +1,46 @@
 import type { Tensor } from "../tensor/tensor.js";
 import type { ArrayOf, Canonical, DType, DTypeName, OutOf } from "../types.js";
 
-/** A URL, a `Blob` or `File`, or bytes. Outside browsers a string without a scheme is a path. */
-export type ModelFile = string | URL | Blob | ArrayBufferView | ArrayBufferLike;
+/** A file that you read yourself. */
+export interface Reader {
+  readonly size: number;
+  /** May give fewer bytes, and none at the end of the file. Several calls may be under way at once. */
+  read(offset: number, length: number, signal: AbortSignal): Uint8Array | PromiseLike<Uint8Array>;
+}
 
-/** One file, or all the splits of a GGUF model in any order. */
-export type ModelSource = ModelFile | readonly ModelFile[];
+/**
+ * A string is a URL, `hf://owner/repo[@revision][/path]` or, outside browsers, a path. A `Response`
+ * or a stream can be read only forwards.
+ */
+export type ModelFile =
+  | string
+  | URL
+  | Blob
+  | ArrayBufferView
+  | ArrayBufferLike
+  | FileSystemFileHandle
+  | Response
+  | ReadableStream<Uint8Array>
+  | AsyncIterable<Uint8Array>
+  | Reader;
+
+/** A file, a folder, or the files of a model in any order. */
+export type ModelSource = ModelFile | FileSystemDirectoryHandle | readonly ModelFile[] | FileList;
+
+/** What `listCache` tells of a file. */
+export interface CachedFile {
+  /** Without its query. */
+  readonly url: string;
+  readonly size: number;
+  readonly storedBytes: number;
+  /** Whether all of it can be read offline. */
+  readonly isComplete: boolean;
+}
 
 /** Safetensors has only strings. In GGUF, 64-bit integers are bigints, and arrays of numbers are typed arrays. */
 export type MetadataValue = string | number | bigint | boolean | ArrayOf<DType> | readonly MetadataValue[];
 
-/** How far one `read` or `stream` has come, in stored bytes. */
+/** How far one `read`, `load` or `stream` has come, in stored bytes. */
 export interface Progress {
   loaded: number;
   total: number;
@@ -22,8 +52,22 @@ export interface OpenOptions {
   /** Stops the opening and every later read, which reject with its reason. */
   signal?: AbortSignal | undefined;
   onProgress?: ((progress: Progress) => void) | undefined;
-  /** Used in place of the global `fetch`. It must pass on the headers and the signal in `init`. */
+  /** Sent to the source's origin, and to no other. */
+  headers?: HeadersInit | undefined;
+  /** Used in place of the global `fetch`. It must pass on all of `init`. */
   fetch?: ((url: string, init: RequestInit) => Promise<Response>) | undefined;
+  /** Keeps what is downloaded, for the next load and for use offline. */
+  cache?: boolean | undefined;
+  /** How often a request that fails without progress is tried again; by default 4. */
+  retries?: number | undefined;
+  /** The milliseconds without a byte after which a request counts as failed; by default 10,000, and doubled for each retry. */
+  stallTimeout?: number | undefined;
+  /** Where `hf://` names are looked up; by default `https://huggingface.co`. */
+  hub?: string | URL | undefined;
+  /** The model's parsed config.json. One that describes a quantized checkpoint is refused, unless `raw` is set. */
+  config?: object | undefined;
+  /** Lists the tensors as they are stored. */
+  raw?: boolean | undefined;
 }
 
 export interface TensorInfo {
@@ -41,6 +85,10 @@ export interface ReadOptions<To extends DTypeName = DTypeName, Out = OutOf<To>> 
   dtype?: To | undefined;
   /** Clamp values that `dtype` cannot hold, which are otherwise an error. */
   saturate?: boolean | undefined;
+  /** Only these indices of the first axis, as `[start, stop]`; `null` is an open end. */
+  rows?: readonly [start: number | null, stop: number | null] | undefined;
+  /** Only these indices of the first axis, in this order. */
+  indices?: ArrayLike<number> | ArrayLike<bigint> | undefined;
   out?: Out | undefined;
 }
 
@@ -50,7 +98,7 @@ export interface LoadOptions<To extends DTypeName = DTypeName> extends Pick<Read
   device?: "cpu" | undefined;
 }
 
-export interface StreamOptions extends Omit<ReadOptions, "out"> {
+export interface StreamOptions extends Pick<ReadOptions, "saturate"> {
   /** Applies to float and block tensors only. */
   dtype?: DTypeName | undefined;
   /** Picks the tensors to read. */

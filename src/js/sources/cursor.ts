@@ -1,4 +1,5 @@
 import { FewbitsError } from "../errors.js";
+import { joined } from "../typed-arrays.js";
 import { type ByteSource, readFailed } from "./source.js";
 
 /** Reads one range of a source from start to end, in pieces of the caller's choice. */
@@ -41,6 +42,13 @@ export class Cursor {
       filled += piece.length;
     }
     return filled;
+  }
+
+  /** All that is left of the range. */
+  async rest(): Promise<Uint8Array> {
+    const pieces = [];
+    while (await this.#refill()) pieces.push(new Uint8Array(this.#advance(this.#chunk.length)));
+    return joined(pieces);
   }
 
   /** Ends the request or closes the file. */

@@ -21,6 +21,6 @@ export function blobSource(blob: Blob): ByteSource {
   return {
     label: "name" in blob ? describe(blob.name) : "the given Blob",
     size: blob.size,
-    chunks: (offset, length) => streamChunks(blob.slice(offset, offset + length).stream(), length),
+    chunks: (offset, length, signal) => streamChunks(blob.slice(offset, offset + length).stream(), length, signal),
   };
 }

@@ -8,15 +8,26 @@ export interface ByteSource {
   readonly size: number | undefined;
   /** The memory that the source reads from, which a result must not overwrite. */
   readonly memory?: Uint8Array;
+  /** Between two ranges, up to this many bytes cost less to read than a new request. */
+  readonly maxGap?: number;
+  /** Whether it is a stream, which takes one range at a time, and only forwards. */
+  readonly isOnePass?: boolean;
   /** The bytes of a range, or fewer if the file ends first. A chunk is valid until the next one. */
   chunks(offset: number, length: number, signal: AbortSignal): AsyncGenerator<Uint8Array, void>;
+  /** Gets the bytes from `offset` on that were read with the header, but are not part of it. */
+  giveBack?(offset: number, bytes: Uint8Array): void;
+  /** Is told, once the header has been read, how long the file must be; `undefined` if it is no model. */
+  settle?(length: number | undefined): Promise<void>;
+  close?(): Promise<void>;
 }
 
 /** Small enough to be converted while it is still in the processor's cache. */
 export const CHUNK_BYTES = 512 << 10;
 
-export function readFailed(cause: unknown, hint = ""): FewbitsError {
-  return new FewbitsError("read-failed", `could not be read (${messageOf(cause)})${hint}`, { cause });
+export function readFailed(cause: unknown, subject?: string): FewbitsError {
+  return new FewbitsError("read-failed", `${subject ? `${subject} ` : ""}could not be read (${messageOf(cause)})`, {
+    cause,
+  });
 }
 
 export function sourceChanged(): FewbitsError {
@@ -30,17 +41,22 @@ const waitingReaders = new Set<ChunkReader>();
 export async function* streamChunks(
   stream: ReadableStream<Uint8Array>,
   length: number,
+  signal: AbortSignal,
 ): AsyncGenerator<Uint8Array, void> {
   const reader = bufferedReader(stream, Math.min(length, CHUNK_BYTES));
+  const cancel = () => void reader.cancel().catch(() => {});
+  signal.addEventListener("abort", cancel);
   try {
-    for (;;) {
+    while (!signal.aborted) {
       waitingReaders.add(reader);
       const chunk = await reader.read().finally(() => waitingReaders.delete(reader));
-      if (chunk === undefined) return;
+      if (chunk === undefined) break;
       yield chunk;
     }
+    signal.throwIfAborted();
   } finally {
-    reader.cancel().catch(() => {});
+    signal.removeEventListener("abort", cancel);
+    cancel();
   }
 }
 
