@@ -29,7 +29,7 @@ export function launchBrowser(flags: string[] = []): Promise<Browser> {
   return chromium.launch({ executablePath: setUpBrowser(), args: [...QUIET_FLAGS, ...flags] });
 }
 
-function findOrInstall(find: () => string | undefined, debianPackage: string, advice: string): string {
+export function findOrInstall(find: () => string | undefined, debianPackage: string, advice: string): string {
   if (!find() && findProgram("apt-get")) {
     announce(`Installing ${debianPackage} with apt-get`);
     const apt = (...args: string[]) =>

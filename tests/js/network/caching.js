@@ -18,7 +18,8 @@ export const CACHING = {
       same(await listed(), [[6, true]]);
       await change(url, { log: [] });
       await readsWhole(await open(url + NAME));
-      same(bytesAsked(await logOf(url)), 1);
+      // Chromium must find out again that this host cannot be asked for ranges.
+      if (!behaviour.includes("compresses")) same(bytesAsked(await logOf(url)), 1);
       await change(url, { behaviour: "is offline" });
       await readsWhole(await open(url + NAME));
     }

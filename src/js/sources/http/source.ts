@@ -80,7 +80,11 @@ export class HttpSource implements ByteSource {
         hasMore = step.value;
       } catch (error) {
         signal.throwIfAborted();
-        if (error instanceof NoReply && failures >= Math.min(retries, 1) && (await this.#failsOnlyForRanges(position, end, signal))) {
+        if (
+          error instanceof NoReply &&
+          failures >= Math.min(retries, 1) &&
+          (await this.#failsOnlyForRanges(position, end, signal))
+        ) {
           this.#asksForRanges = false;
           continue;
         }
@@ -97,8 +101,13 @@ export class HttpSource implements ByteSource {
   /** Chromium refuses a compressed reply to a ranged request, in the words that it has for any failure. */
   async #failsOnlyForRanges(start: number, end: number, signal: AbortSignal): Promise<boolean> {
     const isAnswered = async (range: string | undefined) => {
-      const request = following(signal, AbortSignal.timeout(Math.min(this.#settings.stallTimeout, MAX_TIMER_MILLISECONDS)));
-      const reply = await untilAborted(get(this.url, range, this.#settings, request.signal), request.signal).catch(() => undefined);
+      const request = following(
+        signal,
+        AbortSignal.timeout(Math.min(this.#settings.stallTimeout, MAX_TIMER_MILLISECONDS)),
+      );
+      const reply = await untilAborted(get(this.url, range, this.#settings, request.signal), request.signal).catch(
+        () => undefined,
+      );
       if (reply) discard(reply.response);
       request.release();
       request.abort();
@@ -124,7 +133,9 @@ export class HttpSource implements ByteSource {
     try {
       const range = this.#asksForRanges ? rangeHeader(start, end) : undefined;
       const reply = await watched(get(this.url, range, this.#settings, request.signal)).catch((error) => {
-        throw error instanceof FewbitsError ? error : new NoReply(networkFailure(error, this.url, this.#settings).message);
+        throw error instanceof FewbitsError
+          ? error
+          : new NoReply(networkFailure(error, this.url, this.#settings).message);
       });
       const { status, headers, body } = reply.response;
       request.signal.addEventListener("abort", () => discard(reply.response));
