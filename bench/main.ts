@@ -72,16 +72,7 @@ const SUITES = {
 
   gguf: blocks.openingReport,
 
-  async loading() {
-    const rows = [];
-    for (const kind of ["Blob", "URL"] as const) {
-      const [reused = 0, fresh = 0, peer = 0] = await loading.measure(kind);
-      const versus = (ms: number) => `${Math.round(ms)} (${figure(peer / ms)}×)`;
-      rows.push([kind, versus(reused), versus(fresh), Math.round(peer)]);
-    }
-    const head = ["Source", "`reuse: true`", "New arrays", "`arrayBuffer()` and a JS loop"];
-    return table("SmolLM2-135M to float32, in milliseconds", head, rows);
-  },
+  loading: loading.report,
 
   async memory() {
     const values = weights(1 << 26);

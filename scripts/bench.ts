@@ -6,6 +6,7 @@ import type { Suite } from "../bench/main.ts";
 import { launchBrowser } from "./lib/browser.ts";
 import { buildPackage, buildSite } from "./lib/build.ts";
 import { MODELS_FOLDER, setUpGgufModels, setUpModel } from "./lib/model.ts";
+import { exposeMemoryWatch } from "./lib/resident.ts";
 import { serve } from "./lib/server.ts";
 import { announce, run, TaskError } from "./lib/shell.ts";
 import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
@@ -32,6 +33,7 @@ try {
   );
   for (const suite of suites) {
     const page = await browser.newPage();
+    await exposeMemoryWatch(browser, page);
     await page.goto(site.url);
     console.log(await page.evaluate(([suite, filter]) => runSuite(suite, filter), [suite, filter] as const));
     await page.close();

@@ -212,7 +212,7 @@ test("bad sources and arguments are named", async () => {
   await assert.rejects(openModel(new Blob([])), failure("unsupported-format", /empty/));
   await assert.rejects(openModel(new File(["<html>"], "m.bin")), failure("unsupported-format", /"m.bin".*web page/));
   await assert.rejects(openModel(join(folder, "missing")), failure("read-failed", /missing.*ENOENT/));
-  await assert.rejects(openModel(folder), failure("read-failed", /folder/));
+  await assert.rejects(openModel(mkdtempSync(join(folder, "empty-"))), failure("read-failed", /folder with no/));
   await assert.rejects(openModel("unknown://model"), failure("read-failed", /unknown: URL/));
   await assert.rejects(openModel(detached(FILE.slice())), failure("detached-buffer", /source/));
   await assert.rejects(openModel(42), failure("invalid-argument", /42/));

@@ -21,8 +21,8 @@ export interface ByteSource {
   close?(): Promise<void>;
 }
 
-/** Small enough to be converted while it is still in the processor's cache. */
-export const CHUNK_BYTES = 512 << 10;
+/** Each read of a stream has a fixed cost, which weighs more than the processor's cache below this size. */
+export const CHUNK_BYTES = 2 << 20;
 
 export function readFailed(cause: unknown, subject?: string): FewbitsError {
   return new FewbitsError("read-failed", `${subject ? `${subject} ` : ""}could not be read (${messageOf(cause)})`, {

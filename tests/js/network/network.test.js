@@ -37,12 +37,16 @@ const storage = {
   put: async (key, bytes) => writeFileSync(join(store, key), bytes),
   /** No write can succeed where the folder has become a file. */
   async whileFull(action) {
-    const breaking = setImmediate(() => {
-      rmSync(store, { recursive: true });
-      writeFileSync(store, "");
-    });
-    await action();
-    clearImmediate(breaking);
+    const { fetch } = globalThis;
+    // The store is open by the time of the model's first request.
+    globalThis.fetch = (url, init) => {
+      if (init?.headers?.Range) {
+        rmSync(store, { recursive: true });
+        writeFileSync(store, "");
+      }
+      return fetch(url, init);
+    };
+    await action().finally(() => Object.assign(globalThis, { fetch }));
     rmSync(store, { recursive: true });
     mkdirSync(store);
   },

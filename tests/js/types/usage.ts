@@ -65,6 +65,10 @@ exactly<undefined>()(quantize(floats, { to: "Q4_0" }).scale);
 exactly<Float32Array<ArrayBuffer>>()(dequantize(quantize(floats, { to: "mxfp4" }).data, { from: "mxfp4" }));
 exactly<Uint8Array<ArrayBuffer>>()(await (await openModel(["a.gguf", new Blob([])])).read("w", { dtype: "IQ2_XXS" }));
 
+const cached = await openModel("hf://owner/repo", { cache: true, headers: { Authorization: "Bearer token" } });
+exactly<Float32Array<ArrayBuffer>>()(await cached.read("w", { dtype: "float32", rows: [1, null] }));
+await openModel({ size: 0, read: async () => new Uint8Array(0) });
+
 // @ts-expect-error: no encoder
 quantize(floats, { to: "q4_k" });
 // @ts-expect-error: operands have one type
