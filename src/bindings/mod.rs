@@ -3,12 +3,14 @@
 #![allow(clippy::too_many_arguments)]
 
 mod arrays;
+mod containers;
 mod handles;
 mod host;
 mod model;
 mod numbers;
 mod operations;
 mod views;
+mod weights;
 
 use std::cell::{OnceCell, RefCell};
 

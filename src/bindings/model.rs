@@ -5,7 +5,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::error::Result;
 use crate::format::gguf::{self, Event};
-use crate::format::{self, Header, Kind, Stored, TensorInfo, safetensors};
+use crate::format::{self, Header, Stored, TensorInfo, safetensors};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
@@ -30,11 +30,7 @@ pub fn parse_header(start: &[u8]) -> Result<Array> {
 
 #[wasm_bindgen(js_name = kindOfFile)]
 pub fn kind_of_file(start: &[u8]) -> u8 {
-    match format::kind_of(start) {
-        Kind::Safetensors => 0,
-        Kind::Gguf => 1,
-        Kind::Json => 2,
-    }
+    format::kind_of(start) as u8
 }
 
 #[wasm_bindgen]
@@ -98,7 +94,7 @@ impl GgufParser {
     }
 }
 
-fn tensor_row(tensor: &TensorInfo) -> Array {
+pub fn tensor_row(tensor: &TensorInfo) -> Array {
     Array::from_iter([
         JsValue::from(&tensor.name),
         tensor.stored.name().into(),

@@ -1,10 +1,13 @@
 //! Model files. The parsers are pure functions of bytes; reading them is the caller's job.
 
 pub mod gguf;
+pub mod npy;
+pub mod onnx;
 mod recognize;
 pub mod safetensors;
+pub mod zip;
 
-pub use recognize::{Kind, kind_of};
+pub use recognize::{Kind, kind_of, not_a_model};
 
 use crate::dtype::DType;
 

@@ -7,15 +7,23 @@ pub enum Kind {
     /// It has no mark of its own, so this is also anything that is not recognised.
     Safetensors,
     Gguf,
-    /// Perhaps the index of a sharded model.
+    /// Perhaps the index of a sharded model, or a TensorFlow.js manifest.
     Json,
+    Onnx,
+    Npy,
+    Zip,
 }
 
 pub fn kind_of(start: &[u8]) -> Kind {
     match start {
         [b'G', b'G', b'U', b'F', ..] => Kind::Gguf,
-        // The first byte of a header's length may be a brace too, but its last ones are zero.
-        _ if as_text(start).starts_with(b"{") && !start.contains(&0) => Kind::Json,
+        // The first bytes of a header's length may be anything, but its last ones are zero.
+        [_, _, _, _, 0, 0, 0, 0, b'{', ..] => Kind::Safetensors,
+        _ if start.starts_with(super::npy::MAGIC) => Kind::Npy,
+        [b'P', b'K', 3, 4, ..] => Kind::Zip,
+        // The version of the format, then the tag of one of the fields that may follow it.
+        [0x08, 1..0x40, 0x12 | 0x1a | 0x22 | 0x28 | 0x32 | 0x3a | 0x42, ..] => Kind::Onnx,
+        _ if matches!(as_text(start), [b'{' | b'[', ..]) && !start.contains(&0) => Kind::Json,
         _ => Kind::Safetensors,
     }
 }
@@ -45,7 +53,7 @@ pub fn not_a_model(start: &[u8]) -> Error {
             "this is JSON text in UTF-16; save it as UTF-8"
         }
         _ => {
-            "this is not a safetensors file, which starts with an 8-byte length and a JSON object, nor a GGUF file"
+            "this is not a safetensors file, which starts with an 8-byte length and a JSON object, nor GGUF, ONNX, npy or npz"
         }
     };
     Error::new(Code::UnsupportedFormat, format_args!("{description}"))

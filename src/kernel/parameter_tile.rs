@@ -1,5 +1,6 @@
 //! The scales and zero points of one tile, laid out for the affine kernels.
 
+use super::formulas::Shared;
 use super::pipeline::TILE;
 use super::simd::*;
 
@@ -11,10 +12,11 @@ pub struct ParameterTile {
     pub shift: u32,
     scale: [f32; TILE + 4],
     zero: [f32; TILE + 4],
+    pub shared: Shared,
 }
 
 impl ParameterTile {
-    pub const EMPTY: Self = ParameterTile { shift: 0, scale: [0.0; TILE + 4], zero: [0.0; TILE + 4] };
+    pub const EMPTY: Self = ParameterTile { shift: 0, scale: [0.0; TILE + 4], zero: [0.0; TILE + 4], shared: Shared::EMPTY };
 
     /// Sets `count` entries from `at`. It may overwrite three more, so tiles are filled in order.
     #[inline(always)]
@@ -32,6 +34,32 @@ impl ParameterTile {
         for ((scales, zeros), (scale, zero)) in self.vectors(at, count).zip(sources) {
             store(scales, load(scale));
             store(zeros, load(zero));
+        }
+    }
+
+    /// Like [`Self::repeat`], with the scale and zero point that each index picks.
+    ///
+    /// # Safety
+    /// Every index must be inside `pairs`.
+    pub unsafe fn gather(&mut self, at: usize, indices: &[u32], pairs: &[[f32; 2]]) {
+        // SAFETY: the caller's promise.
+        let pair = |index: u32| unsafe { *pairs.get_unchecked(index as usize) };
+        let two = |a, b| u64x2(bytemuck::cast(pair(a)), bytemuck::cast(pair(b)));
+        let (fours, rest) = indices.as_chunks();
+        for ((scales, zeros), &[a, b, c, d]) in self.vectors(at, 4 * fours.len()).zip(fours) {
+            let (low, high) = (opaque(two(a, b)), opaque(two(c, d)));
+            store(scales, low_32_bits(low, high));
+            store(zeros, i32x4_shuffle::<1, 3, 5, 7>(low, high));
+        }
+        for (at, &index) in (at + 4 * fours.len()..).zip(rest) {
+            [self.scale[at], self.zero[at]] = pair(index);
+        }
+    }
+
+    /// Makes the zero points of `count` elements into the offsets `-(zero * scale)`.
+    pub fn distribute(&mut self, count: usize) {
+        for (scales, zeros) in self.vectors(0, count.div_ceil(1 << self.shift)) {
+            store(zeros, v128_xor(f32x4_mul(load(zeros), load(scales)), splat32(1 << 31)));
         }
     }
 

@@ -2,6 +2,7 @@
 //! or as f64 where f32 would round them; integers reach other integers in 32- or 64-bit lanes.
 
 use super::element::{Element, IntFormat};
+use super::formulas::{self, Formula};
 use super::pipeline::{Guard, Pipeline, Settings};
 use super::rounding::{self, Rounding};
 use super::simd::{F32, F64};
@@ -65,6 +66,50 @@ impl Pipeline {
             pipeline.then(affine::dequantize_f32, 32);
         }
         pipeline.encode_float(Carrier::Single);
+        pipeline
+    }
+
+    /// Codes of at least a byte, which index a table if it has `entries`, to a checkpoint's weights.
+    /// `to` is a float type, but any for plain codes, and int32 for [`Formula::WideWhole`].
+    pub fn weight(from: Element, entries: usize, formula: Formula, to: Element, conversion: Conversion) -> Self {
+        if formula == Formula::Plain && entries == 0 {
+            return Pipeline::convert(from, to, conversion);
+        }
+        let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, conversion.saturate);
+        let is_small = matches!(from, Element::Int(IntFormat { bits: ..=16, .. }));
+        match formula {
+            Formula::Affine if (1..=16).contains(&entries) => pipeline.then(formulas::look_up_and_scale, 32),
+            Formula::Affine | Formula::Normalized if is_small && entries == 0 => {
+                pipeline.then(affine::dequantize_small, 32)
+            }
+            Formula::BiasedHalf => pipeline.then(formulas::multiply_add_f16, 32),
+            Formula::BiasedBrain => pipeline.then(formulas::multiply_add_bf16, 32),
+            _ => {
+                if entries > 0 { pipeline.then(formulas::look_up, 32) } else { pipeline.decode_to_nearest_f32() }
+                match formula {
+                    Formula::Plain => {}
+                    Formula::Quotient => pipeline.then(affine::divide, 32),
+                    Formula::Biased | Formula::Distributed => pipeline.then(formulas::multiply_add, 32),
+                    Formula::Wide => pipeline.then(formulas::multiply_add_wide, 32),
+                    Formula::WideWhole => {
+                        pipeline.then(formulas::multiply_add_whole, 64);
+                        pipeline.then(wide::f64_to_int32, 32);
+                        return pipeline;
+                    }
+                    _ => pipeline.then(affine::dequantize_f32, 32),
+                }
+            }
+        }
+        if formula == Formula::Normalized {
+            pipeline.then(formulas::normalize, 32);
+        }
+        if conversion.refuse_overflow && can_overflow(Element::F32, to) {
+            pipeline.check(guard::float_overflow::<F32>);
+        } else if !to.as_float().has_nan() {
+            pipeline.check(guard::nan::<F32>);
+        }
+        pipeline.encode_float(Carrier::Single);
+        pipeline.pack();
         pipeline
     }
 

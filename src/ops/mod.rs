@@ -4,6 +4,7 @@
 mod arrays;
 mod calibration;
 mod parameters;
+pub mod weights;
 mod window;
 
 pub use arrays::{Arrays, BigEndian, Parameters, Source, Span, Target, Which};
