@@ -1,9 +1,13 @@
 // Makes tests/fixtures, and the IQ types' tables, again with the reference libraries.
 
 import { MODEL_PATH, setUpModel } from "./lib/model.ts";
-import { setUpReferences } from "./lib/references.ts";
+import { setUpCheckpointReferences, setUpReferences } from "./lib/references.ts";
 
 await setUpModel();
 const runScript = setUpReferences();
 for (const script of ["conversions", "affine", "operators", "grids", "blocks", "gguf_files"]) runScript(script);
 runScript("models", MODEL_PATH);
+
+const runCheckpointScript = setUpCheckpointReferences();
+const SCHEMES = ["gptq", "awq_gemm", "bnb", "mlx_modes", "fp8", "gpt_oss_mxfp4", "compressed", "compressed_early"];
+for (const script of SCHEMES) runCheckpointScript(script);
