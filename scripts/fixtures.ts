@@ -10,4 +10,5 @@ runScript("models", MODEL_PATH);
 
 const runCheckpointScript = setUpCheckpointReferences();
 const SCHEMES = ["gptq", "awq_gemm", "bnb", "mlx_modes", "fp8", "gpt_oss_mxfp4", "compressed", "compressed_early"];
-for (const script of SCHEMES) runCheckpointScript(script);
+for (const script of [...SCHEMES, "onnx_storage", "onnx_quantized", "npy"]) runCheckpointScript(script);
+await import("./fixtures/checkpoints/tfjs.ts");
