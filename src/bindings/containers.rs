@@ -72,7 +72,15 @@ pub fn zip_members(directory: &[u8], file_size: f64) -> Result<Vec<f64>> {
     let mut numbers = Vec::new();
     zip::members(directory, file_size as u64, &mut |member| {
         let zip::Member { name, offset, stored_length, length, is_deflated, crc } = member;
-        let row = [name.start as u64, name.end as u64, offset, stored_length, length, is_deflated.into(), crc.into()];
+        let row = [
+            name.start as u64,
+            name.end as u64,
+            offset,
+            stored_length,
+            length,
+            is_deflated.into(),
+            crc.into(),
+        ];
         numbers.extend_from_slice(&row.map(|number| number as f64));
     })?;
     Ok(numbers)

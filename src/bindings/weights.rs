@@ -29,7 +29,19 @@ const ORDERS: [Order; 5] = {
 };
 const FORMULAS: [Formula; 11] = {
     use Formula::*;
-    [Plain, Affine, Fractional, Quotient, Biased, BiasedHalf, BiasedBrain, Distributed, Normalized, Wide, WideWhole]
+    [
+        Plain,
+        Affine,
+        Fractional,
+        Quotient,
+        Biased,
+        BiasedHalf,
+        BiasedBrain,
+        Distributed,
+        Normalized,
+        Wide,
+        WideWhole,
+    ]
 };
 
 /// Makes the stage at least this long, keeping what is on it, and gives its address.
@@ -95,7 +107,8 @@ pub fn decode_stage(host: Option<Host>, end: usize, to: usize, saturate: bool, j
         };
         let wide = *job.last_chunk().unwrap_or(&[0.0; 2]);
         let weight = Weight { codes, table, grid: (grid.width > 0).then_some(grid), wide, formula };
-        let (hosted, staged) = (host.as_ref().map(|host| HostTarget { host, has_source: false }), Slice::new(rest));
+        let (hosted, staged) =
+            (host.as_ref().map(|host| HostTarget { host, has_source: false }), Slice::new(rest));
         let target: &dyn Target = if let Some(hosted) = &hosted { hosted } else { &staged };
         WORKSPACE.with_borrow_mut(|workspace| {
             workspace.decode_weight(weight, range, (target, &DTYPES[to]), for_reading(saturate))

@@ -32,7 +32,9 @@ pub fn dict_range(start: &[u8]) -> Result<(usize, usize)> {
 
 pub fn parse(start: &[u8]) -> Result<Array> {
     let (at, end) = dict_range(start)?;
-    let Some(dict) = start.get(at..end) else { fail!(InvalidFile, "the file is truncated inside its npy header") };
+    let Some(dict) = start.get(at..end) else {
+        fail!(InvalidFile, "the file is truncated inside its npy header")
+    };
     let Some((descr, is_fortran, shape)) = entries(dict) else {
         fail!(InvalidFile, "the npy header is not valid: {}", quoted(&String::from_utf8_lossy(dict)));
     };
@@ -85,6 +87,7 @@ fn entries(dict: &[u8]) -> Option<(&[u8], bool, Vec<u64>)> {
 }
 
 fn number(digits: &[u8]) -> Option<u64> {
-    let append = |value: u64, digit: &u8| value.checked_mul(10)?.checked_add((*digit as char).to_digit(10)?.into());
+    let append =
+        |value: u64, digit: &u8| value.checked_mul(10)?.checked_add((*digit as char).to_digit(10)?.into());
     digits.iter().try_fold(0, append)
 }

@@ -30,9 +30,16 @@ pub enum Event {
     End,
     Number(i64),
     /// It lies inside the bytes that were fed.
-    Text { at: u64, length: u64 },
+    Text {
+        at: u64,
+        length: u64,
+    },
     /// Elements, which may not have been fed. If `is_tagged`, each has a tag before it.
-    Data { at: u64, length: u64, is_tagged: bool },
+    Data {
+        at: u64,
+        length: u64,
+        is_tagged: bool,
+    },
 }
 
 enum Kind {
@@ -101,12 +108,21 @@ impl Walker {
             let body = at + (whole.len() - rest.len()) as u64;
             let length = if wire == 0 { 0 } else { value };
             if body.saturating_add(length) > limit {
-                fail!(InvalidFile, "the ONNX file is damaged: the field at byte {at} is longer than its message");
+                fail!(
+                    InvalidFile,
+                    "the ONNX file is damaged: the field at byte {at} is longer than its message"
+                );
             }
             let kind = if message == Message::Dims { Kind::Number } else { kind_of(message, field) };
             let mut next = body + length;
             match (kind, wire) {
-                (Kind::Number | Kind::Inner(Message::Dims), 0) => emit(field, Event::Number(value as i64)),
+                (Kind::Number | Kind::Inner(Message::Dims), 0) => {
+                    emit(field, Event::Number(value as i64));
+                    // An attribute's integer may be a constant's element. No field has the number 0.
+                    if message == Message::Attribute {
+                        emit(0, Event::Data { at, length: next - at, is_tagged: true });
+                    }
+                }
                 (Kind::Inner(inner), 2) => {
                     if self.open.len() == MAX_NESTING {
                         fail!(LimitExceeded, "the ONNX file nests messages over {MAX_NESTING} deep");
@@ -126,7 +142,10 @@ impl Walker {
                 (Kind::Data, 2) => emit(field, Event::Data { at: body, length, is_tagged: false }),
                 (Kind::Data, _) => emit(field, Event::Data { at, length: next - at, is_tagged: true }),
                 (Kind::Ignored, _) => {}
-                _ => fail!(InvalidFile, "the ONNX file is damaged: the field at byte {at} is of the wrong kind"),
+                _ => fail!(
+                    InvalidFile,
+                    "the ONNX file is damaged: the field at byte {at} is of the wrong kind"
+                ),
             }
             self.position = next;
         }
@@ -151,7 +170,13 @@ fn varint(bytes: &mut &[u8]) -> Result<Option<u64>> {
 
 /// Appends the low `width` bytes of each whole element of a typed field, and gives the bytes that it took.
 /// Elements are varints or, if `is_fixed`, have that width already.
-pub fn unpack_field(bytes: &[u8], width: usize, is_fixed: bool, is_tagged: bool, out: &mut Vec<u8>) -> Result<usize> {
+pub fn unpack_field(
+    bytes: &[u8],
+    width: usize,
+    is_fixed: bool,
+    is_tagged: bool,
+    out: &mut Vec<u8>,
+) -> Result<usize> {
     let mut taken = 0;
     // Every such field has a number below 16, so its tag is one byte.
     while let Some(mut rest) = bytes.get(taken + is_tagged as usize..) {

@@ -34,7 +34,8 @@ fn damaged() -> Error {
 pub fn find_directory(tail: &[u8], file_size: u64) -> Result<(u64, u64)> {
     let find = || {
         let is_end = |&at: &usize| {
-            tail[at..].starts_with(b"PK\x05\x06") && field(tail, at + 20, 2) == Some((tail.len() - at - 22) as u64)
+            tail[at..].starts_with(b"PK\x05\x06")
+                && field(tail, at + 20, 2) == Some((tail.len() - at - 22) as u64)
         };
         let end = (0..tail.len().saturating_sub(21)).rfind(is_end)?;
         // The zip64 record and its locator come just before.
@@ -45,7 +46,10 @@ pub fn find_directory(tail: &[u8], file_size: u64) -> Result<(u64, u64)> {
     };
     match find().filter(|&(offset, length)| offset.saturating_add(length) <= file_size) {
         Some((_, length)) if length > MAX_DIRECTORY_BYTES => {
-            fail!(LimitExceeded, "the zip directory has {length} bytes, and the limit is {MAX_DIRECTORY_BYTES}")
+            fail!(
+                LimitExceeded,
+                "the zip directory has {length} bytes, and the limit is {MAX_DIRECTORY_BYTES}"
+            )
         }
         found => found.ok_or_else(damaged),
     }
@@ -56,7 +60,10 @@ pub fn members(directory: &[u8], file_size: u64, emit: &mut dyn FnMut(Member)) -
     while at < directory.len() {
         let (member, flags, method, next) = entry(directory, at).ok_or_else(damaged)?;
         if flags & 1 != 0 || !matches!(method, 0 | 8) {
-            fail!(UnsupportedFormat, "the zip archive is encrypted, or compressed by a method other than deflate");
+            fail!(
+                UnsupportedFormat,
+                "the zip archive is encrypted, or compressed by a method other than deflate"
+            );
         }
         let most = member.stored_length.saturating_mul(if member.is_deflated { MAX_RATIO } else { 1 });
         if member.offset.saturating_add(member.stored_length) > file_size || member.length > most {
@@ -92,7 +99,8 @@ fn entry(directory: &[u8], at: usize) -> Option<(Member, u64, u64, usize)> {
 
 /// The bytes from the start of a local header, of which 30 are needed, to the member's data.
 pub fn local_header_length(header: &[u8]) -> Result<u64> {
-    let lengths = field(header, 26, 2).zip(field(header, 28, 2)).filter(|_| header.starts_with(b"PK\x03\x04"));
+    let lengths =
+        field(header, 26, 2).zip(field(header, 28, 2)).filter(|_| header.starts_with(b"PK\x03\x04"));
     lengths.map(|(name, extra)| 30 + name + extra).ok_or_else(damaged)
 }
 

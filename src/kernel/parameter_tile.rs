@@ -16,7 +16,8 @@ pub struct ParameterTile {
 }
 
 impl ParameterTile {
-    pub const EMPTY: Self = ParameterTile { shift: 0, scale: [0.0; TILE + 4], zero: [0.0; TILE + 4], shared: Shared::EMPTY };
+    pub const EMPTY: Self =
+        ParameterTile { shift: 0, scale: [0.0; TILE + 4], zero: [0.0; TILE + 4], shared: Shared::EMPTY };
 
     /// Sets `count` entries from `at`. It may overwrite three more, so tiles are filled in order.
     #[inline(always)]

@@ -71,7 +71,13 @@ impl Pipeline {
 
     /// Codes of at least a byte, which index a table if it has `entries`, to a checkpoint's weights.
     /// `to` is a float type, but any for plain codes, and int32 for [`Formula::WideWhole`].
-    pub fn weight(from: Element, entries: usize, formula: Formula, to: Element, conversion: Conversion) -> Self {
+    pub fn weight(
+        from: Element,
+        entries: usize,
+        formula: Formula,
+        to: Element,
+        conversion: Conversion,
+    ) -> Self {
         if formula == Formula::Plain && entries == 0 {
             return Pipeline::convert(from, to, conversion);
         }
@@ -85,7 +91,11 @@ impl Pipeline {
             Formula::BiasedHalf => pipeline.then(formulas::multiply_add_f16, 32),
             Formula::BiasedBrain => pipeline.then(formulas::multiply_add_bf16, 32),
             _ => {
-                if entries > 0 { pipeline.then(formulas::look_up, 32) } else { pipeline.decode_to_nearest_f32() }
+                if entries > 0 {
+                    pipeline.then(formulas::look_up, 32)
+                } else {
+                    pipeline.decode_to_nearest_f32()
+                }
                 match formula {
                     Formula::Plain => {}
                     Formula::Quotient => pipeline.then(affine::divide, 32),

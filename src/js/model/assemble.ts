@@ -4,7 +4,7 @@ import { about, describe, FewbitsError } from "../errors.js";
 import { type Folder, listFolder, type SourceFile, segmentsOf } from "../sources/folder.js";
 import { NotFound, Transient } from "../sources/http/request.js";
 import { readFailed } from "../sources/source.js";
-import { following, inParallel } from "../sources/waiting.js";
+import { allInParallel } from "../sources/waiting.js";
 import { type Part, readPart, type ShardIndex } from "./header.js";
 import { isList, locate, type Surroundings } from "./locate.js";
 import { byIndex, checkShardsComplete, inSplitOrder, siblingNames, splitCount } from "./splits.js";
@@ -15,14 +15,19 @@ const MAX_FILES = 65_535;
 // macOS leaves a "._" twin of each file on some disks.
 const isIndex = (name: string) => /^(?!\._).*\.safetensors\.index(\.\w+)?\.json$/i.test(name);
 const isWeights = (name: string) => /^(?!\._).*\.(safetensors|gguf)$/i.test(name);
-const USUAL_NAMES = ["model.safetensors", "model.safetensors.index.json"];
+/** These count only where there are no others, since many folders hold a model in several formats. */
+const isContainer = (name: string) => /^(?!\._)(.*\.(onnx|np[yz])|model\.json|weights_manifest\.json)$/i.test(name);
+const USUAL_NAMES = ["model.safetensors", "model.safetensors.index.json", "model.onnx", "model.json"];
 
 export class Assembler {
   /** Every file that was opened, so that a failure can close the streams among them. */
   readonly files: SourceFile[] = [];
   readonly #surroundings: Surroundings;
 
-  constructor(surroundings: Surroundings) {
+  readonly #isRaw: boolean;
+
+  constructor(surroundings: Surroundings, isRaw: boolean) {
+    this.#isRaw = isRaw;
     this.#surroundings = surroundings;
   }
 
@@ -54,7 +59,7 @@ export class Assembler {
       if (names.length > MAX_FILES)
         throw new FewbitsError("limit-exceeded", `it names ${names.length} shards, and the limit is ${MAX_FILES}`);
       const shards = await this.#readAll(names.map(segmentsOf), (path) => folder.open(path));
-      return byIndex(index, names, shards);
+      return byIndex(index, names, shards).map((part) => ({ ...part, folder }));
     } catch (error) {
       throw this.#about(source.label, error);
     }
@@ -69,9 +74,10 @@ export class Assembler {
     const models = [
       ...new Map(weights.reverse().map((name) => [siblingNames(name, 1)[0] ?? name, name])).values(),
     ].reverse();
-    const candidates = indexes.length > 0 ? indexes : models;
+    const candidates = indexes.length > 0 ? indexes : models.length > 0 ? models : names.filter(isContainer).sort();
     const chosen =
-      USUAL_NAMES.find((name) => names.includes(name)) ?? (candidates.length === 1 ? candidates[0] : undefined);
+      USUAL_NAMES.find((name) => candidates.includes(name) || (isWeights(name) && names.includes(name))) ??
+      (candidates.length === 1 ? candidates[0] : undefined);
     if (chosen === undefined) throw noSingleModel(folder, candidates, names);
     const shards = /\.safetensors$/i.test(chosen) ? siblingNames(chosen) : [];
     if (shards.length > 0) return this.#readAll(shards, (name) => folder.open([name]));
@@ -94,7 +100,7 @@ export class Assembler {
       unreachable ??
       new FewbitsError(
         "read-failed",
-        `${folder.label} has no ${USUAL_NAMES.join(" and no ")}; give the address of the model's file`,
+        `${folder.label} has no ${USUAL_NAMES.join(", no ")}; give the address of the model's file`,
       )
     );
   }
@@ -107,23 +113,27 @@ export class Assembler {
       );
     }
     const byPath = new Map<string, SourceFile>();
-    const files: (SourceFile & { readonly prefix: string })[] = [];
+    const files: SourceFile[] = [];
     for (const input of Array.from(list)) {
       const file = await locate(input, this.#surroundings);
       if (!("source" in file))
         throw new FewbitsError("invalid-argument", `${file.label} is a folder; a list must hold files`);
       // The files of a picked folder know their paths in it.
       const path = (input as Partial<File>).webkitRelativePath || file.name || "";
+      // A lone path or URL still has its own folder.
+      const folder = (list.length === 1 && file.folder) || listFolder(byPath, path.replace(/[^/]*$/, ""));
       this.files.push(file);
-      byPath.set(path, file);
-      files.push({ ...file, prefix: path.replace(/[^/]*$/, "") });
+      byPath.set(path, { ...file, folder });
+      files.push({ ...file, folder });
     }
     const [index, otherIndex] = files.filter(({ name = "" }) => isIndex(name));
     if (otherIndex)
       throw new FewbitsError("invalid-argument", "the list has several shard indexes; pass the files of one model");
-    if (index) return this.#fromFile({ ...index, folder: listFolder(byPath, index.prefix) });
+    if (index) return this.#fromFile(index);
     // A dropped folder has its config, tokenizer and more beside the weights.
     const hasWeights = files.some(({ name = "" }) => isWeights(name));
+    const container = files.find(({ name = "" }) => isContainer(name));
+    if (container && !hasWeights && files.length > 1) return this.#fromFolder(container.folder as Folder);
     const wanted = files.filter(
       ({ name = "" }) => !hasWeights || isWeights(name) || !/\.\w*$|^(LICEN[CS]E|NOTICE|README)/.test(name),
     );
@@ -136,31 +146,25 @@ export class Assembler {
   }
 
   /** Reads a few headers at a time. The first failure stops the others. */
-  async #readAll<Item>(items: Item[], open: (item: Item) => Promise<SourceFile>, isNumbered = false): Promise<Part[]> {
-    const reading = following(this.#surroundings.signal);
-    const parts: Part[] = [];
-    await inParallel(items, async (item, index) => {
-      let label: string | undefined;
+  #readAll<Item>(items: Item[], open: (item: Item) => Promise<SourceFile>, isNumbered = false): Promise<Part[]> {
+    return allInParallel(items, this.#surroundings.signal, async (item, signal, index) => {
+      const file = await open(item);
       try {
-        reading.signal.throwIfAborted();
-        const file = await open(item);
-        label = file.source.label + (isNumbered ? ` (file ${index + 1} of the list)` : "");
-        const head = await this.#read(file, reading.signal);
+        const head = await this.#read(file, signal);
         if ("shardOf" in head)
           throw new FewbitsError("invalid-file", "this is a shard index, where weights were expected");
-        parts[index] = head;
+        if (head.contents && items.length > 1)
+          throw new FewbitsError("invalid-argument", "this is a whole model; open it alone");
+        return head;
       } catch (error) {
-        reading.abort(label === undefined ? error : about(label, error));
+        throw this.#about(file.source.label + (isNumbered ? ` (file ${index + 1} of the list)` : ""), error);
       }
     });
-    reading.release();
-    reading.signal.throwIfAborted();
-    return parts;
   }
 
   #read(file: SourceFile, signal: AbortSignal): Promise<Part | ShardIndex> {
     this.files.push(file);
-    return readPart(file.source, signal);
+    return readPart(file.source, { folder: file.folder, signal, isRaw: this.#isRaw });
   }
 
   #about(label: string, error: unknown): unknown {
@@ -177,5 +181,8 @@ function noSingleModel({ label }: Folder, candidates: string[], names: string[])
   const hint = pickle
     ? `; ${describe(pickle)} is likely a PyTorch pickle, which must be converted to safetensors first`
     : "";
-  return new FewbitsError("read-failed", `${label} is a folder with no .safetensors or .gguf file${hint}`);
+  return new FewbitsError(
+    "read-failed",
+    `${label} is a folder with no safetensors, GGUF, ONNX, NumPy or TensorFlow.js model${hint}`,
+  );
 }

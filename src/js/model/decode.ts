@@ -6,16 +6,10 @@ import { describe, FewbitsError } from "../errors.js";
 import { optionalShape } from "../options.js";
 import { BYTES, bytesOf } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
-import type { Part } from "./header.js";
+import type { StoredTensor } from "./contents.js";
+import type { Sink } from "./packed/pieces.js";
+import { product } from "./packed/recipe.js";
 import type { Selection } from "./selection.js";
-import type { TensorInfo } from "./types.js";
-
-export interface StoredTensor {
-  readonly info: TensorInfo;
-  readonly isKnown: boolean;
-  readonly part: Pick<Part, "source" | "isBigEndian">;
-  readonly byteOffset: number;
-}
 
 /** How one tensor is to be read. */
 export interface Plan extends StoredTensor {
@@ -43,7 +37,8 @@ export function plan(
   saturate: boolean,
   selection?: Selection,
 ): Plan {
-  const { dtype, byteLength, shape } = tensor.info;
+  const { dtype, shape } = tensor.info;
+  if (tensor.refusal) throw tensor.refusal;
   if (!tensor.isKnown) throw new FewbitsError("unsupported-dtype", `its type ${describe(dtype)} is unknown`);
   const isComplex = dtype === "complex64";
   if (isComplex && wanted !== undefined && !floatsOnly) {
@@ -63,7 +58,11 @@ export function plan(
     const message = `${from.name} cannot be read as ${to.name}; read it as floats, then quantize or convert it`;
     throw new FewbitsError("unsupported-dtype", message);
   }
-  const stored = (byteLength * 8) / from.bits;
+  const { recipe } = tensor;
+  const endsInByte = recipe !== undefined && to.bits < 8 && recipe.rows > 1 && recipe.columns % 4 !== 0;
+  if (endsInByte || (recipe?.grid?.formula === "wide-whole" && to !== from))
+    throw new FewbitsError("unsupported-dtype", `it cannot be read as ${to.name}; leave out dtype, then convert it`);
+  const stored = product(shape) * (isComplex ? 2 : 1);
   if (selection === undefined) return { ...tensor, from, to, count: stored, saturate };
   const rowLength = stored / (shape[0] || 1);
   const fillsBytes = (dtype: DTypeInfo) => rowLength % unitOf(dtype) === 0;
@@ -89,16 +88,20 @@ export function resultBytes({ to, count }: Plan): number {
 
 /** The stretch with `count` elements from index `first`. `convert` gets each piece, its place among them, and its count. */
 function segment(
-  { byteOffset, from, to }: Plan,
+  { byteOffset, from, to, info }: Plan,
   first: number,
   count: number,
   convert: (piece: Uint8Array, at: number, count: number) => void,
 ): Segment {
   return {
     offset: byteOffset + bytesFor(from, first),
-    length: bytesFor(from, count),
+    length: Math.min(Math.ceil(bytesFor(from, count)), info.byteLength - bytesFor(from, first)),
     unitBytes: bytesFor(from, Math.max(unitOf(from), unitOf(to))),
-    write: (piece, done) => convert(piece, (done * 8) / from.bits, (piece.length * 8) / from.bits),
+    write(piece, done) {
+      // A tensor may end inside a byte.
+      const at = (done * 8) / from.bits;
+      convert(piece, at, Math.min(Math.floor((piece.length * 8) / from.bits), count - at));
+    },
   };
 }
 
@@ -139,9 +142,9 @@ export function arraySegments(plan: Plan, target: Target): Segment[] {
     if (cut?.first !== first) {
       const wanted: [number, number, number][] = [];
       cut = { first, wanted };
-      const whole = segment(plan, first, unit, (piece) => {
+      const whole = segment(plan, first, unit, (piece, _, count) => {
         const values = new Uint8Array(bytesFor(to, unit));
-        convert(piece, first, unit, values, false);
+        convert(piece, first, count, values, false);
         for (const [skipped, count, place] of wanted) {
           resultOf(plan, target).set(
             values.subarray(bytesFor(to, skipped), bytesFor(to, skipped + count)),
@@ -158,7 +161,7 @@ export function arraySegments(plan: Plan, target: Target): Segment[] {
     const [start, end] = [rows.first * rowLength, (rows.first + rows.count) * rowLength];
     const shift = rows.target * rowLength - start;
     const first = Math.min(Math.ceil(start / unit) * unit, end);
-    const last = Math.max(end - (end % unit), first);
+    const last = selection ? Math.max(end - (end % unit), first) : end;
     if (start < first) addCut(start, first - start, start + shift);
     if (first < last) {
       const into = (at: number) => resultOf(plan, target).subarray(bytesFor(to, first + at + shift));
@@ -178,4 +181,38 @@ export function repeatRows(plan: Plan, target: Target): void {
   const rowBytes = resultBytes(plan) / count;
   for (const [from, to] of repeats)
     resultOf(plan, target).copyWithin(to * rowBytes, from * rowBytes, (from + 1) * rowBytes);
+}
+
+export function arraySink(plan: Plan, target: Target): Sink {
+  const { to, saturate } = plan;
+  return (stage, first, count, place) => {
+    const array = resultOf(plan, target).subarray(bytesFor(to, place), Math.ceil(bytesFor(to, place + count)));
+    stage.decode(first, count, hostOf(NO_ARRAY, { array, kind: BYTES, isNew: target.isNew }), to, saturate);
+  };
+}
+
+/** So few that they stay in the processor's cache. */
+const RELAYED_ELEMENTS = 1 << 16;
+let relay: Uint8Array | undefined;
+
+/** Hands the result to `write` in order, in pieces that are valid until the next one. */
+export function relaySink(
+  { to, saturate }: Plan,
+  write: (bytes: Uint8Array, first: number, count: number) => void,
+): Sink {
+  return (stage, start, total) => {
+    relay ??= new Uint8Array(8 * RELAYED_ELEMENTS);
+    for (let first = start; first < start + total; first += RELAYED_ELEMENTS) {
+      const count = Math.min(RELAYED_ELEMENTS, start + total - first);
+      const array = relay.subarray(0, Math.ceil(bytesFor(to, count)));
+      stage.decode(first, count, hostOf(NO_ARRAY, { array, kind: BYTES, isNew: false }), to, saturate);
+      write(array, first, count);
+    }
+  };
+}
+
+export function tensorSink(plan: Plan, id: number): Sink {
+  return relaySink(plan, (array, first, count) =>
+    wasm.writePart(id, hostOf({ array, kind: BYTES }, NO_ARRAY), plan.to.id, first, count, false, false),
+  );
 }

@@ -1,9 +1,15 @@
 import { FewbitsError } from "../errors.js";
 import { parseJson } from "../json.js";
-import { Cursor } from "../sources/cursor.js";
+import type { Folder } from "../sources/folder.js";
 import type { ByteSource } from "../sources/source.js";
-import { allocate, BYTES, joined } from "../typed-arrays.js";
+import { joined } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
+import { readNpy, readNpz } from "./containers/numpy.js";
+import { readOnnx } from "./containers/onnx.js";
+import type { Opening } from "./containers/opening.js";
+import { manifestOf, readTfjs } from "./containers/tfjs.js";
+import type { Contents } from "./contents.js";
+import { FIRST_RANGE_BYTES, FileStart } from "./file-start.js";
 import { metadataOf } from "./gguf-metadata.js";
 import type { MetadataValue, Model } from "./types.js";
 
@@ -14,62 +20,17 @@ export interface Part {
   readonly metadata: Map<string, MetadataValue>;
   readonly tensors: wasm.TensorRow[];
   readonly isBigEndian: boolean;
+  /** In place of `tensors`, for a format whose one file lists the whole model. */
+  readonly contents?: Contents;
+  /** The bytes that the file must have, if `tensors` do not show it. */
+  readonly length?: number | undefined;
+  readonly folder?: Folder | undefined;
 }
 
 /** Enough to tell the format and a safetensors header's length. */
 const START_BYTES = 32;
-/** Asked for at once, so that most safetensors headers take one request. */
-const FIRST_RANGE_BYTES = 128 << 10;
 /** The most memory that parsing was seen to need. Tensors may have taken the rest. */
 const PARSER_BYTES_PER_BYTE = 8;
-
-/** The start of a file, read as far as it is asked for. */
-class FileStart {
-  readonly #source: ByteSource;
-  readonly #signal: AbortSignal;
-  #cursor: Cursor;
-  #rangeEnd = FIRST_RANGE_BYTES;
-  #buffer = new Uint8Array(0);
-  #filled = 0;
-
-  constructor(source: ByteSource, signal: AbortSignal) {
-    this.#source = source;
-    this.#signal = signal;
-    this.#cursor = new Cursor(source, 0, FIRST_RANGE_BYTES, signal);
-  }
-
-  get bytes(): Uint8Array {
-    return this.#buffer.subarray(0, this.#filled);
-  }
-
-  /** Reads up to `end`, or to the end of the file. A new request asks for everything up to `rangeEnd`. */
-  async extend(end: number, rangeEnd: number): Promise<void> {
-    while (this.#filled < Math.min(end, this.#source.size ?? end)) {
-      if (this.#filled === this.#rangeEnd) {
-        await this.#cursor.close();
-        this.#rangeEnd = Math.max(end, rangeEnd);
-        this.#cursor = new Cursor(this.#source, this.#filled, this.#rangeEnd - this.#filled, this.#signal);
-      }
-      if (this.#filled === this.#buffer.length) {
-        // Grown by what has arrived, not by what the file declares.
-        const larger = allocate(
-          BYTES,
-          Math.min(this.#rangeEnd, Math.max(8 * this.#filled, FIRST_RANGE_BYTES)),
-        ) as Uint8Array<ArrayBuffer>;
-        larger.set(this.#buffer);
-        this.#buffer = larger;
-      }
-      const room = this.#buffer.subarray(this.#filled, end);
-      const count = await this.#cursor.fill(room);
-      this.#filled += count;
-      if (count < room.length) return;
-    }
-  }
-
-  close(): Promise<void> {
-    return this.#cursor.close();
-  }
-}
 
 /** The `weight_map` of a sharded safetensors model, and the plain values of its `metadata`. */
 export interface ShardIndex {
@@ -79,41 +40,62 @@ export interface ShardIndex {
 
 const MAX_INDEX_BYTES = 128 << 20;
 
-/** In the order that `src/bindings/model.rs` numbers the kinds of file. */
-const READERS = [readSafetensors, readGguf, readIndex];
+type Reader = (source: ByteSource, start: FileStart, opening: Opening) => Promise<Part | ShardIndex>;
 
-export async function readPart(source: ByteSource, signal: AbortSignal): Promise<Part | ShardIndex> {
-  const start = new FileStart(source, signal);
+const whole = (source: ByteSource, contents: Contents, length = source.size): Part => ({
+  source,
+  format: contents.format,
+  metadata: contents.metadata,
+  tensors: [],
+  isBigEndian: false,
+  contents,
+  length,
+});
+
+/** In the order of `Kind` in `src/format/recognize.rs`. */
+const READERS: Reader[] = [
+  readSafetensors,
+  readGguf,
+  readJson,
+  async (source, start, opening) => whole(source, ...(await readOnnx(source, start, opening))),
+  async (source, start) => whole(source, await readNpy(source, start)),
+  async (source, start, { signal }) => whole(source, await readNpz(source, start, signal)),
+];
+
+export async function readPart(source: ByteSource, opening: Opening): Promise<Part | ShardIndex> {
+  const start = new FileStart(source, opening.signal);
   let needed: number | undefined;
   try {
     await start.extend(START_BYTES, 0);
-    const head = await (READERS[wasm.kindOfFile(start.bytes)] as (typeof READERS)[number])(source, start);
-    const tensors = "tensors" in head ? head.tensors : [];
+    const head = await (READERS[wasm.kindOfFile(start.bytes)] as Reader)(source, start, opening);
+    const { tensors = [], length = start.bytes.length } = head as Partial<Part>;
     needed = tensors.reduce(
       (end, [, , , , offset, length]) => (length > 0 ? Math.max(end, offset + length) : end),
-      start.bytes.length,
+      length,
     );
-    return head;
+    return { ...head, folder: opening.folder };
   } finally {
     await start.close();
     await source.settle?.(needed);
   }
 }
 
-async function readIndex(source: ByteSource, start: FileStart): Promise<ShardIndex> {
+async function readJson(source: ByteSource, start: FileStart, opening: Opening): Promise<Part | ShardIndex> {
   if ((source.size ?? 0) <= MAX_INDEX_BYTES) await start.extend(MAX_INDEX_BYTES + 1, 0);
   if (Math.max(source.size ?? 0, start.bytes.length) > MAX_INDEX_BYTES) {
     throw new FewbitsError(
       "limit-exceeded",
-      `this is JSON text, and a shard index may have only ${MAX_INDEX_BYTES} bytes`,
+      `this is JSON text, and a shard index or a manifest may have only ${MAX_INDEX_BYTES} bytes`,
     );
   }
-  const { weight_map: map, metadata } = parseJson(start.bytes, "the shard index") as Record<string, unknown>;
+  const json = parseJson(start.bytes, "the shard index or manifest");
+  if (manifestOf(json)) return whole(source, await readTfjs(json, opening));
+  const { weight_map: map, metadata } = json as Record<string, unknown>;
   const shardOf = new Map(typeof map === "object" && !Array.isArray(map) ? Object.entries(map ?? {}) : []);
   if (shardOf.size === 0) {
     throw new FewbitsError(
       "unsupported-format",
-      "this is JSON text, such as a config, with no weight_map; open the model's folder, or its weights",
+      "this is JSON text, such as a config, with no weight_map or weightsManifest; open the model's folder, or its weights",
     );
   }
   const entries = Object.entries(typeof metadata === "object" ? (metadata ?? {}) : {});

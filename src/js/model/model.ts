@@ -3,26 +3,29 @@ import { checkApart, checkTarget } from "../arrays/operands.js";
 import { arrayLength, dtypeNamed } from "../dtypes.js";
 import { about, describe, FewbitsError } from "../errors.js";
 import { checkNames, optionalBoolean, optionalChoice, optionalFunction } from "../options.js";
-import { Cursor } from "../sources/cursor.js";
 import type { ByteSource } from "../sources/source.js";
-import { adopt } from "../tensor/tensor.js";
+import { adopt, Tensor } from "../tensor/tensor.js";
 import { allocate, BYTES } from "../typed-arrays.js";
 import type { ArrayOf, DType } from "../types.js";
 import { release } from "../wasm/fewbits.js";
+import type { AffineParts, Contents, StoredTensor } from "./contents.js";
 import {
   allocateTensor,
   arraySegments,
+  arraySink,
   type Plan,
   plan,
   repeatRows,
   resultBytes,
   type Segment,
-  type StoredTensor,
   tensorSegments,
+  tensorSink,
 } from "./decode.js";
-import type { Part } from "./header.js";
+import { piecesOf, type Sink } from "./packed/pieces.js";
 import { selectRows } from "./selection.js";
-import { coalesce, pour, Traffic } from "./traffic.js";
+import { batchedReader, counter, sequentialReader } from "./streaming.js";
+import { bytesNeeded, Supply } from "./supply.js";
+import { Traffic } from "./traffic.js";
 import type {
   LoadOptions,
   Model,
@@ -41,7 +44,9 @@ export class OpenModel implements Model {
   readonly format: Model["format"];
   readonly metadata: Model["metadata"];
   readonly tensors = new Map<string, TensorInfo>();
-  readonly #stored = new Map<unknown, StoredTensor>();
+  readonly #stored: ReadonlyMap<unknown, StoredTensor>;
+  readonly #isScattered: boolean;
+  readonly #spares: Uint8Array[] = [];
   readonly #sources: ByteSource[];
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: OpenOptions["onProgress"];
@@ -51,25 +56,21 @@ export class OpenModel implements Model {
   readonly #abort = () => void this.#stop(this.#signal?.reason);
   #activities = 0;
 
-  /** The first part has the metadata. */
-  constructor(parts: Part[], { signal, onProgress }: OpenOptions) {
+  constructor(
+    { format, metadata, tensors, isScattered }: Contents,
+    sources: ByteSource[],
+    { signal, onProgress }: OpenOptions,
+  ) {
     this.#signal = signal;
     this.#onProgress = onProgress;
-    this.#sources = parts.map(({ source }) => source);
-    this.format = (parts[0] as Part).format;
-    this.metadata = Object.fromEntries((parts[0] as Part).metadata);
-    for (const { source, isBigEndian, tensors } of parts) {
-      const part = { source, isBigEndian };
-      for (const [name, dtype, isKnown, shape, byteOffset, byteLength] of tensors) {
-        if (this.#stored.has(name))
-          throw new FewbitsError(
-            "invalid-file",
-            `${source.label}: tensor ${describe(name)} appears twice in the model`,
-          );
-        const info = Object.freeze({ name, dtype, shape: Object.freeze(shape), byteLength });
-        this.tensors.set(name, info);
-        this.#stored.set(name, { info, isKnown, part, byteOffset });
-      }
+    this.#sources = sources;
+    this.#stored = tensors;
+    this.#isScattered = isScattered || [...tensors.values()].some(({ recipe }) => recipe);
+    this.format = format;
+    this.metadata = Object.fromEntries(metadata);
+    for (const [name, { info }] of tensors) {
+      Object.freeze(info.shape);
+      this.tensors.set(name, Object.freeze(info));
     }
     // An open stream is at work until it is closed.
     if (this.#sources.some(({ isOnePass }) => isOnePass)) this.#begin();
@@ -82,7 +83,9 @@ export class OpenModel implements Model {
     return this.#working(plan, async () => {
       const target = checkTarget(out, plan.to, plan.count);
       for (const { memory } of this.#sources) if (memory) checkApart(target, memory, "the model's bytes");
-      await this.#fetch(plan, arraySegments(plan, target));
+      await (plan.recipe
+        ? this.#unpack(plan, arraySink(plan, target))
+        : this.#fetch(plan, arraySegments(plan, target)));
       repeatRows(plan, target);
       return target.array as Out;
     });
@@ -95,11 +98,13 @@ export class OpenModel implements Model {
     if (tensor.info.dtype === "complex64") {
       throw new FewbitsError("unsupported-dtype", `tensor ${describe(name)} is complex64, which only read takes`);
     }
-    const plan = this.#plan(tensor, dtype ?? (tensor.isKnown ? tensor.info.dtype : undefined), false, saturate);
+    if (tensor.affine && dtype === undefined) return (await this.#loadQuantized(tensor, tensor.affine)) as Loaded;
+    const asStored = tensor.isKnown && !tensor.info.scheme ? tensor.info.dtype : undefined;
+    const plan = this.#plan(tensor, dtype ?? asStored, false, saturate);
     return this.#working(plan, async () => {
       const id = allocateTensor(plan);
       try {
-        await this.#fetch(plan, tensorSegments(plan, id));
+        await (plan.recipe ? this.#unpack(plan, tensorSink(plan, id)) : this.#fetch(plan, tensorSegments(plan, id)));
       } catch (error) {
         release(id);
         throw error;
@@ -108,7 +113,29 @@ export class OpenModel implements Model {
     });
   }
 
-  /** It has requests of its own, which wait while the consumer does, and so hold up no other read. */
+  async #loadQuantized(
+    { info }: StoredTensor,
+    { codes, scale, zeroPoint, axis, blockSize }: AffineParts,
+  ): Promise<Tensor> {
+    const valuesOf = (part: StoredTensor, dtype: string) => {
+      const plan = this.#plan(part, dtype, false, false);
+      return this.#working({ ...plan, info }, async () => {
+        const target = checkTarget(undefined, plan.to, plan.count);
+        await this.#fetch({ ...plan, info }, arraySegments(plan, target));
+        return target.array;
+      });
+    };
+    const parts = [
+      valuesOf(codes, codes.info.dtype),
+      valuesOf(scale, "float32"),
+      zeroPoint && valuesOf(zeroPoint, "float32"),
+    ];
+    const [data, ...parameters] = await Promise.all(parts);
+    const [scales, zeros] = parameters.map((values) => (axis === undefined ? values?.[0] : values)) as Float32Array[];
+    const quantization = { scale: scales as Float32Array, zeroPoint: zeros, axis, blockSize };
+    return Tensor.from(data as Uint8Array, { dtype: codes.info.dtype as DType, shape: info.shape, quantization });
+  }
+
   async *stream(options?: StreamOptions): AsyncGenerator<StreamedTensor, void> {
     const { dtype, saturate, reuse } = checkNames("stream", options, STREAM_NAMES);
     const filter = optionalFunction("filter", options?.filter);
@@ -117,41 +144,27 @@ export class OpenModel implements Model {
     const makeTarget = optionalBoolean("reuse", reuse)
       ? sharedTargets(plans)
       : ({ to, count }: Plan) => checkTarget(undefined, to, count);
-    const stretches = plans.map((plan) => ({
-      plan,
-      source: plan.part.source,
-      offset: plan.byteOffset,
-      length: plan.info.byteLength,
-    }));
-    const count = this.#counter(stretches);
+    const channel = {
+      traffic: this.#traffic,
+      spares: this.#spares,
+      signal: this.#life.signal,
+      onProgress: this.#onProgress,
+    };
     this.#begin();
-    let cursor: Cursor | undefined;
+    const reader = (this.#isScattered ? batchedReader : sequentialReader)(plans, channel);
     try {
-      for (const { source, offset, length, members } of coalesce(stretches)) {
-        const shared = source.isOnePass ? undefined : new Cursor(source, offset, length, this.#life.signal);
-        cursor = shared;
-        for (const { plan } of members) {
-          const { name, shape } = plan.info;
-          const data = await this.#working(plan, async () => {
-            const target = makeTarget(plan);
-            const segments = arraySegments(plan, target);
-            if (shared === undefined) await this.#traffic.submit(source, segments, (bytes) => count(bytes, name));
-            for (const segment of shared ? segments : []) {
-              await pour(shared as Cursor, segment, (piece, done) => {
-                segment.write(piece, done);
-                count(piece.length, name);
-                return true;
-              });
-            }
-            return target.array as ArrayOf<DType>;
-          });
-          yield { name, shape, dtype: plan.info.dtype === "complex64" ? "complex64" : plan.to.name, data };
-        }
-        await cursor?.close();
+      for (const plan of plans) {
+        const { name, shape } = plan.info;
+        const data = await this.#working(plan, async () => {
+          const target = makeTarget(plan);
+          await reader.readNext(target);
+          return target.array as ArrayOf<DType>;
+        });
+        yield { name, shape, dtype: plan.info.dtype === "complex64" ? "complex64" : plan.to.name, data };
       }
     } finally {
       this.#end();
-      await cursor?.close();
+      await reader.close();
     }
   }
 
@@ -162,6 +175,7 @@ export class OpenModel implements Model {
   async #stop(reason: unknown): Promise<void> {
     this.#signal?.removeEventListener("abort", this.#abort);
     this.#life.abort(reason);
+    this.#spares.length = 0;
     await Promise.all([this.#traffic.idle(), ...this.#sources.map((source) => source.close?.())]);
   }
 
@@ -190,18 +204,25 @@ export class OpenModel implements Model {
   }
 
   #fetch({ info, part }: Plan, segments: Segment[]): Promise<void> {
-    const count = this.#counter(segments);
+    const count = counter(
+      segments.map(({ length }) => length),
+      this.#onProgress,
+    );
     return this.#traffic.submit(part.source, segments, (bytes) => count(bytes, info.name));
   }
 
-  /** Reports the progress of one call through these stretches. */
-  #counter(stretches: { length: number }[]): (bytes: number, tensor: string) => void {
-    const total = stretches.reduce((sum, { length }) => sum + length, 0);
-    let loaded = 0;
-    return (bytes, tensor) => {
-      loaded += bytes;
-      this.#onProgress?.({ loaded, total, tensor });
-    };
+  async #unpack(plan: Plan, sink: Sink): Promise<void> {
+    const pieces = piecesOf(plan, sink);
+    const count = counter(pieces.map(bytesNeeded), this.#onProgress);
+    const supply = new Supply(pieces, this.#traffic, this.#spares, this.#life.signal);
+    try {
+      for (const piece of pieces) {
+        await supply.useNext();
+        count(bytesNeeded(piece), plan.info.name);
+      }
+    } finally {
+      supply.close();
+    }
   }
 
   #find(name: string): StoredTensor {

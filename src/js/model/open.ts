@@ -12,8 +12,11 @@ import type { Network } from "../sources/http/locations.js";
 import type { Fetch } from "../sources/http/request.js";
 import { following } from "../sources/waiting.js";
 import { Assembler } from "./assemble.js";
+import { byName, storedTensor } from "./contents.js";
+import type { Part } from "./header.js";
 import { baseUrl, type Surroundings } from "./locate.js";
 import { OpenModel } from "./model.js";
+import { unpacked } from "./schemes/index.js";
 import type { Model, OpenOptions } from "./types.js";
 
 /** What differs between runtimes. */
@@ -42,14 +45,28 @@ export async function open(platform: Platform, input: unknown, options: OpenOpti
   const onProgress = optionalFunction("onProgress", options?.onProgress);
   const settings = networkSettings(given);
   const usesCache = optionalBoolean("cache", given.cache);
-  checkUnpacked(given);
+  const isRaw = optionalBoolean("raw", given.raw) ?? false;
+  const { config } = given;
+  if (config !== undefined && (typeof config !== "object" || config === null))
+    throw invalidOption("config", config, "the parsed config.json");
   await platform.init();
   // A model loads without a cache that cannot be opened.
   const store = usesCache ? await platform.openStore().catch(() => undefined) : undefined;
   const opening = following(signal);
-  const assembler = new Assembler({ network: { ...settings, store }, signal: opening.signal, atPath: platform.atPath });
+  const assembler = new Assembler(
+    { network: { ...settings, store }, signal: opening.signal, atPath: platform.atPath },
+    isRaw,
+  );
   try {
-    return new OpenModel(await assembler.partsOf(input), { signal, onProgress });
+    const parts = await assembler.partsOf(input);
+    const { format, metadata, folder, contents } = parts[0] as Part;
+    const tensors = parts.flatMap(({ tensors, source, isBigEndian }) =>
+      tensors.map((row) => storedTensor(row, source, isBigEndian)),
+    );
+    const stored = contents ?? { format, metadata, tensors: byName(tensors) };
+    const listed = format === "safetensors" && !isRaw ? await unpacked(stored, config, folder, opening.signal) : stored;
+    const sources = assembler.files.map(({ source }) => source);
+    return new OpenModel(listed, [...new Set(sources)], { signal, onProgress });
   } catch (error) {
     await Promise.all(assembler.files.map(({ source }) => source.close?.()));
     throw error;
@@ -83,16 +100,4 @@ function networkSettings(options: Unchecked<OpenOptions>): Omit<Network, "store"
     hub: hubUrl,
     origins: new Set(),
   };
-}
-
-/** Codes are not handed out as if they were the weights that a config promises. */
-function checkUnpacked({ config, raw }: Unchecked<OpenOptions>): void {
-  const isRaw = optionalBoolean("raw", raw);
-  if (config === undefined) return;
-  if (typeof config !== "object" || config === null) throw invalidOption("config", config, "the parsed config.json");
-  if (!isRaw && ["quantization_config", "quantization", "quant_method"].some((key) => Reflect.get(config, key))) {
-    const message =
-      "config describes a quantized checkpoint, whose scales are not applied; raw: true lists what it stores";
-    throw new FewbitsError("unsupported-format", message);
-  }
 }

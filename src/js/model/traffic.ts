@@ -12,7 +12,7 @@ const DEFAULT_MAX_GAP_BYTES = 4096;
 /** Converted between two chances for other tasks. */
 const PIECE_BYTES = 512 << 10;
 
-interface Stretch {
+export interface Stretch {
   readonly source: ByteSource;
   readonly offset: number;
   readonly length: number;

@@ -64,20 +64,22 @@ export interface OpenOptions {
   stallTimeout?: number | undefined;
   /** Where `hf://` names are looked up; by default `https://huggingface.co`. */
   hub?: string | URL | undefined;
-  /** The model's parsed config.json. One that describes a quantized checkpoint is refused, unless `raw` is set. */
+  /** A quantized checkpoint's parsed config.json, where that cannot be found beside the weights. */
   config?: object | undefined;
-  /** Lists the tensors as they are stored. */
+  /** Lists the tensors as they are stored, with codes and scales apart. */
   raw?: boolean | undefined;
 }
 
 export interface TensorInfo {
   readonly name: string;
-  /** As stored. A type that this package does not know has the file's own name for it. */
+  /** As stored or, with a `scheme`, as its maker decodes it. An unknown type has the file's own name. */
   readonly dtype: DType | "complex64" | (string & Record<never, never>);
   /** Row-major. */
   readonly shape: readonly number[];
-  /** As stored. */
+  /** As stored; with a `scheme`, of all its parts. */
   readonly byteLength: number;
+  /** For a quantized weight that is stored in several parts, how: `"gptq"`, `"mlx"`, `"onnx-MatMulNBits"` and so on. */
+  readonly scheme?: string;
 }
 
 export interface ReadOptions<To extends DTypeName = DTypeName, Out = OutOf<To>> {
@@ -116,7 +118,7 @@ export interface StreamedTensor {
 }
 
 export interface Model {
-  readonly format: "safetensors" | "gguf";
+  readonly format: "safetensors" | "gguf" | "onnx" | "npy" | "npz" | "tfjs";
   readonly metadata: Readonly<Record<string, MetadataValue>>;
   /** In the order of their data in the file, split by split. */
   readonly tensors: ReadonlyMap<string, TensorInfo>;

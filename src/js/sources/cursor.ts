@@ -79,3 +79,14 @@ export class Cursor {
     return this.#chunk.length > 0;
   }
 }
+
+/** The bytes of a range, or fewer if the file ends first. */
+export async function readRange(
+  source: ByteSource,
+  offset: number,
+  length: number,
+  signal: AbortSignal,
+): Promise<Uint8Array> {
+  const cursor = new Cursor(source, offset, length, signal);
+  return await cursor.rest().finally(cursor.close);
+}

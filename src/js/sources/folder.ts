@@ -59,7 +59,7 @@ export function handleFolder(handle: FileSystemDirectoryHandle): Folder {
 export function listFolder(files: ReadonlyMap<string, SourceFile>, prefix: string): Folder {
   return {
     label: "the given files",
-    list: async () => undefined,
+    list: async () => [...files.keys()].flatMap((path) => (path.startsWith(prefix) ? path.slice(prefix.length) : [])),
     async open(path) {
       const file = files.get(prefix + path.join("/"));
       if (file !== undefined) return file;

@@ -63,16 +63,24 @@ function afterOtherTasks(callback: () => void): void {
   }
 }
 
-/** Runs `work` on each item, a few at a time, and waits for all. `work` must not throw. */
-export async function inParallel<T>(
-  items: readonly T[],
-  work: (item: T, index: number) => Promise<void>,
-): Promise<void> {
-  const queue = items.entries();
+/** Runs `work` on each item, a few at a time. The first failure aborts the others, and is thrown once they have ended. */
+export async function allInParallel<Item, Result>(
+  items: readonly Item[],
+  signal: AbortSignal,
+  work: (item: Item, signal: AbortSignal, index: number) => Promise<Result>,
+): Promise<Result[]> {
+  const [working, queue, results] = [following(signal), items.entries(), [] as Result[]];
   const worker = async () => {
-    for (const [index, item] of queue) await work(item, index);
+    for (const [index, item] of queue) {
+      await pauseIfDue();
+      working.signal.throwIfAborted();
+      results[index] = await work(item, working.signal, index);
+    }
   };
-  await Promise.all(Array.from({ length: AT_ONCE }, worker));
+  await Promise.all(Array.from({ length: AT_ONCE }, () => worker().catch((error) => working.abort(error))));
+  working.release();
+  working.signal.throwIfAborted();
+  return results;
 }
 
 /** As many connections as browsers open to one host. */

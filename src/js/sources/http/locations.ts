@@ -4,7 +4,7 @@ import { about, describe, FewbitsError } from "../../errors.js";
 import { parseJson } from "../../json.js";
 import { CachedSource } from "../cache/source.js";
 import type { Store } from "../cache/store.js";
-import { Cursor } from "../cursor.js";
+import { readRange } from "../cursor.js";
 import { type Folder, type SourceFile, segmentsOf } from "../folder.js";
 import type { ByteSource } from "../source.js";
 import { type HttpSettings, NotFound } from "./request.js";
@@ -70,7 +70,7 @@ export function atUrl(url: URL, network: Network): SourceFile | Folder {
 
 const HUB_NAME = /^hf:\/\/([\w.-]+\/[\w.-]+)(?:@(refs\/(?:pr|convert)\/[\w.-]+|[^/]+))?(?:\/(.*?)\/?)?$/i;
 const COMMIT = /^[0-9a-f]{40}$/;
-const MODEL_FILE = /\.(safetensors|gguf|json)$/i;
+const MODEL_FILE = /\.(safetensors|gguf|json|onnx|np[yz])$/i;
 
 /** `hf://owner/repo[@revision][/path]`. All of its files are read at one commit. */
 export async function onHub(name: string, network: Network, signal: AbortSignal): Promise<SourceFile | Folder> {
@@ -117,15 +117,12 @@ async function describeRepository(
   signal: AbortSignal,
 ): Promise<{ commit: string; files: string[] } | undefined> {
   const [source] = sourceAt(url, network);
-  const cursor = new Cursor(source, 0, MAX_LISTING_BYTES, signal);
   let reply: Uint8Array;
   try {
-    reply = await cursor.rest();
+    reply = await readRange(source, 0, MAX_LISTING_BYTES, signal);
   } catch (error) {
     if (error instanceof NotFound) return undefined;
     throw error === signal.reason ? error : about(source.label, error);
-  } finally {
-    await cursor.close();
   }
   const { sha, siblings } = parseJson(reply, source.label) as { sha?: unknown; siblings?: unknown };
   if (typeof sha !== "string" || !COMMIT.test(sha) || !Array.isArray(siblings)) {
