@@ -1,6 +1,7 @@
 import { convert, dequantize, init, memoryUsage, quantize } from "fewbits";
 import * as blocks from "./blocks.ts";
 import * as breadth from "./breadth.ts";
+import * as checkpoints from "./checkpoints/main.ts";
 import { weights } from "./data.ts";
 import * as handles from "./handles.ts";
 import * as headline from "./headline.ts";
@@ -71,6 +72,10 @@ const SUITES = {
   blocks: blocks.report,
 
   gguf: blocks.openingReport,
+
+  checkpoints: checkpoints.report,
+
+  onnx: checkpoints.onnxReport,
 
   loading: loading.report,
 

@@ -5,13 +5,13 @@ import { join } from "node:path";
 import type { Suite } from "../bench/main.ts";
 import { launchBrowser } from "./lib/browser.ts";
 import { buildPackage, buildSite } from "./lib/build.ts";
-import { MODELS_FOLDER, setUpGgufModels, setUpModel } from "./lib/model.ts";
+import { MODELS_FOLDER, setUpGgufModels, setUpModel, setUpOnnxModels } from "./lib/model.ts";
 import { exposeMemoryWatch } from "./lib/resident.ts";
 import { serve } from "./lib/server.ts";
 import { announce, run, TaskError } from "./lib/shell.ts";
 import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
-const SUITES: Suite[] = ["headline", "breadth", "handles", "operations", "blocks", "gguf", "loading", "memory"];
+const SUITES: Suite[] = ["headline", "breadth", "handles", "operations", "blocks", "gguf", "checkpoints", "onnx", "loading", "memory"];
 const [only, filter = ""] = process.argv.slice(2);
 const suites = SUITES.filter((suite) => suite === (only ?? suite));
 if (suites.length === 0) throw new TaskError(`There is no suite "${only}". The suites are ${SUITES.join(", ")}.`);
@@ -20,6 +20,7 @@ buildPackage();
 const folder = buildSite("bench");
 run(["cargo", "build", "--locked", "--release", ...PEERS_CRATE, "--target", WASM_TARGET]);
 run(["wasm-opt", "-O3", `bench/peers/rust/target/${WASM_TARGET}/release/peers.wasm`, "-o", join(folder, "peers.wasm")]);
+if (suites.includes("onnx")) await setUpOnnxModels();
 if (suites.includes("loading")) await setUpModel();
 if (suites.includes("blocks") || suites.includes("gguf")) await setUpGgufModels();
 // Isolation gives the page a fine clock, and the peers their threads.

@@ -2,12 +2,13 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
 import { QUIET_FLAGS, setUpBrowser, setUpDriver } from "./lib/browser.ts";
 import { buildPackage } from "./lib/build.ts";
-import { setUpModel } from "./lib/model.ts";
+import { setUpModel, setUpOnnxModels } from "./lib/model.ts";
 import { announce, run } from "./lib/shell.ts";
 import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
 const [browser, driver] = [setUpBrowser(), setUpDriver()];
 await setUpModel();
+await setUpOnnxModels();
 buildPackage();
 
 announce("Format, lint and types");

@@ -10,6 +10,8 @@ interface Exports {
   convert(isBfloat: boolean, widens: boolean): void;
   candle(id: number, encodes: boolean): boolean;
   anamnesis(id: number): boolean;
+  add_part(length: number): number;
+  decode_scheme(decoder: number, bits: number, rows: number, columns: number): number;
 }
 
 let module: Promise<WebAssembly.Module> | undefined;
@@ -47,4 +49,15 @@ export async function blockPeers(
     { name: "candle", run: () => candle.exports.candle(id, encodes), result: candle.result },
     { name: "anamnesis", run: () => !encodes && anamnesis.exports.anamnesis(id), result: anamnesis.result },
   ].filter(({ run }) => run());
+}
+
+export async function schemePeer([decoder, bits, parts]: [number, number, ArrayBufferView[]], rows: number, columns: number) {
+  const { exports } = await load(new Uint8Array(), 0, 0);
+  for (const part of parts) {
+    const address = exports.add_part(part.byteLength);
+    new Uint8Array(exports.memory.buffer).set(bytesOf(part), address);
+  }
+  const run = () => exports.decode_scheme(decoder, bits, rows, columns);
+  const at = (address: number) => new Float32Array(exports.memory.buffer, address, rows * columns);
+  return { name: "anamnesis", run, result: () => at(run()) };
 }

@@ -1,5 +1,7 @@
 //! Each export works on buffers inside its own memory, as tensor handles do.
 
+mod schemes;
+
 use std::cell::RefCell;
 
 use anamnesis::{F32Out, GgufType};

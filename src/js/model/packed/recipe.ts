@@ -90,8 +90,8 @@ export function misfit({ info }: StoredTensor, wanted: string): FewbitsError {
 /** The values of all codes of a float type of under 8 bits. */
 export function tableOf(name: string): Float32Array {
   const { bits, name: from } = dtypeNamed(name, "dtype");
-  const valueOf = (code: number) => convert(Uint8Array.of(code), { from, to: "float32", shape: [1] })[0] as number;
-  tables[from] ??= Float32Array.from({ length: 1 << bits }, (_, code) => valueOf(code));
+  const decode = (code: number) => convert(Uint8Array.of(code), { from, to: "float32", shape: [1] })[0] as number;
+  tables[from] ??= Float32Array.from({ length: 1 << bits }, (_, code) => decode(code));
   return tables[from];
 }
 const tables: Record<string, Float32Array> = {};
