@@ -11,7 +11,18 @@ import { serve } from "./lib/server.ts";
 import { announce, run, TaskError } from "./lib/shell.ts";
 import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
-const SUITES: Suite[] = ["headline", "breadth", "handles", "operations", "blocks", "gguf", "checkpoints", "onnx", "loading", "memory"];
+const SUITES: Suite[] = [
+  "headline",
+  "breadth",
+  "handles",
+  "operations",
+  "blocks",
+  "gguf",
+  "checkpoints",
+  "onnx",
+  "loading",
+  "memory",
+];
 const [only, filter = ""] = process.argv.slice(2);
 const suites = SUITES.filter((suite) => suite === (only ?? suite));
 if (suites.length === 0) throw new TaskError(`There is no suite "${only}". The suites are ${SUITES.join(", ")}.`);

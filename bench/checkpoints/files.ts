@@ -26,8 +26,15 @@ export function safetensors(entries: Entry[]): Uint8Array<ArrayBuffer> {
   return concat([bytesOf(BigUint64Array.of(BigInt(text.length))), text, ...entries.map((entry) => bytesOf(entry[3]))]);
 }
 
-export function npy(descr: string, isFortran: boolean, shape: number[], data: ArrayBufferView): Uint8Array<ArrayBuffer> {
-  const dict = utf8(`{'descr': '${descr}', 'fortran_order': ${isFortran ? "True" : "False"}, 'shape': (${shape},), }\n`);
+export function npy(
+  descr: string,
+  isFortran: boolean,
+  shape: number[],
+  data: ArrayBufferView,
+): Uint8Array<ArrayBuffer> {
+  const dict = utf8(
+    `{'descr': '${descr}', 'fortran_order': ${isFortran ? "True" : "False"}, 'shape': (${shape},), }\n`,
+  );
   return concat([[0x93], utf8("NUMPY"), [1, 0, dict.length % 256, dict.length >> 8], dict, bytesOf(data)]);
 }
 
@@ -43,7 +50,13 @@ export function field(number: number, value: number | string | Uint8Array | Uint
 }
 
 export function initializer(name: string, type: number, shape: number[], data: ArrayBufferView, ...more: Uint8Array[]) {
-  return field(5, [...shape.map((length) => field(1, length)), field(2, type), field(8, name), field(9, bytesOf(data)), ...more]);
+  return field(5, [
+    ...shape.map((length) => field(1, length)),
+    field(2, type),
+    field(8, name),
+    field(9, bytesOf(data)),
+    ...more,
+  ]);
 }
 
 export function node(operator: string, inputs: string[], attributes: Record<string, number> = {}) {

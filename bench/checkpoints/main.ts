@@ -18,7 +18,11 @@ async function measure(name: string, rows: number, columns: number, isLast: bool
   const { source, config, loop, peer } = (CASES[name] as (typeof CASES)[string])(rows, columns);
   const model = await openModel(source, { config });
   const [weight = ""] = model.tensors.keys();
-  const [out, expected, narrow] = [new Float32Array(rows * columns), new Float32Array(rows * columns), new Uint16Array(rows * columns)];
+  const [out, expected, narrow] = [
+    new Float32Array(rows * columns),
+    new Float32Array(rows * columns),
+    new Uint16Array(rows * columns),
+  ];
   loop(expected);
   if (!sameBytes(await model.read(weight, { out }), expected)) throw new Error(`the loop disagrees on ${name}`);
   const crate = peer && (await schemePeer(peer, rows, columns));
@@ -33,14 +37,18 @@ async function measure(name: string, rows: number, columns: number, isLast: bool
   const times = await race(contenders, 5);
   const rate = (name: string) => out.length / (times.get(name) as number) / 1e6;
   const versus = ["loop", ...(crate ? [crate.name] : [])].map((other) => `${figure(rate("read") / rate(other))}×`);
-  return [[figure(rate("read")), ...versus].join(", "), ...(isLast ? [figure(rate("load")), figure(rate("narrow"))] : [])];
+  return [
+    [figure(rate("read")), ...versus].join(", "),
+    ...(isLast ? [figure(rate("load")), figure(rate("narrow"))] : []),
+  ];
 }
 
 /** anamnesis leaves GPTQ and AWQ transposed, and for LLM.int8 multiplies in another order. */
 function checkPeer(name: string, found: Float32Array, expected: Float32Array, columns: number, isTransposed: boolean) {
   const rows = expected.length / columns;
   const agrees = (value: number, at: number) =>
-    Math.abs((found[isTransposed ? (at % columns) * rows + Math.floor(at / columns) : at] as number) - value) <= Math.abs(value) * 2 ** -21;
+    Math.abs((found[isTransposed ? (at % columns) * rows + Math.floor(at / columns) : at] as number) - value) <=
+    Math.abs(value) * 2 ** -21;
   if (!expected.every(agrees)) throw new Error(`anamnesis disagrees on ${name}`);
 }
 
@@ -49,7 +57,8 @@ export async function report(wanted: (name: string) => boolean): Promise<string>
   for (const name of Object.keys(CASES)) {
     const row = [name];
     for (const shape of SHAPES)
-      if (wanted(`${name} ${shape.join("×")}`)) row.push(...(await measure(name, shape[0], shape[1], shape === SHAPES[1])));
+      if (wanted(`${name} ${shape.join("×")}`))
+        row.push(...(await measure(name, shape[0], shape[1], shape === SHAPES[1])));
     if (row.length > 1) rows.push(row);
   }
   const [small, middle, large] = SHAPES.map((shape) => shape.join("×")) as [string, string, string];
@@ -77,7 +86,16 @@ export async function onnxReport(): Promise<string> {
     const [, streaming] = await cost(async () => {
       for await (const _ of model.stream({ reuse: true }));
     });
-    rows.push([file, opening, streaming, (await cost(async () => (await slow(url, { cache: "no-store" })).arrayBuffer()))[1]]);
+    rows.push([
+      file,
+      opening,
+      streaming,
+      (await cost(async () => (await slow(url, { cache: "no-store" })).arrayBuffer()))[1],
+    ]);
   }
-  return table(`all-MiniLM-L6-v2 with ${LATENCY_MS} ms of latency`, ["File", "Opening", "Then `stream`", "`arrayBuffer()` alone"], rows);
+  return table(
+    `all-MiniLM-L6-v2 with ${LATENCY_MS} ms of latency`,
+    ["File", "Opening", "Then `stream`", "`arrayBuffer()` alone"],
+    rows,
+  );
 }

@@ -51,7 +51,11 @@ export async function blockPeers(
   ].filter(({ run }) => run());
 }
 
-export async function schemePeer([decoder, bits, parts]: [number, number, ArrayBufferView[]], rows: number, columns: number) {
+export async function schemePeer(
+  [decoder, bits, parts]: [number, number, ArrayBufferView[]],
+  rows: number,
+  columns: number,
+) {
   const { exports } = await load(new Uint8Array(), 0, 0);
   for (const part of parts) {
     const address = exports.add_part(part.byteLength);

@@ -10,12 +10,15 @@ use super::WORKSPACE;
 use super::host::{Host, HostTarget};
 use super::numbers::for_reading;
 use crate::dtype::DTYPES;
-use crate::error::Result;
+use crate::error::{Result, fail};
 use crate::kernel::Formula;
 use crate::kernel::strided::{self, Plane, copy_plane};
 use crate::ops::Target;
 use crate::ops::weights::{Codes, Grid, Order, SLACK, Slice, Weight};
 use crate::tensor::storage::check_room;
+
+/// Enough for a transposed band. Growing to that in steps would leave holes, and wasm memory never shrinks.
+const USUAL_WORDS: usize = 3 << 19;
 
 thread_local! {
     /// Words, so that floats are aligned.
@@ -27,10 +30,11 @@ const ORDERS: [Order; 5] = {
     use Order::*;
     [LowFirst, HighNibbleFirst, Interleaved, Downward, DownwardLessOne]
 };
-const FORMULAS: [Formula; 11] = {
+const FORMULAS: [Formula; 12] = {
     use Formula::*;
     [
         Plain,
+        Product,
         Affine,
         Fractional,
         Quotient,
@@ -47,10 +51,17 @@ const FORMULAS: [Formula; 11] = {
 /// Makes the stage at least this long, keeping what is on it, and gives its address.
 #[wasm_bindgen(js_name = reserveStage)]
 pub fn reserve_stage(bytes: f64) -> Result<usize> {
+    check_room(0)?;
     STAGE.with_borrow_mut(|stage| {
         let words = (bytes as usize).saturating_add(SLACK) / 4 + 1;
         if words > stage.len() {
-            check_room(words.saturating_mul(16))?;
+            if stage.try_reserve(words.max(USUAL_WORDS) - stage.len()).is_err() {
+                fail!(
+                    OutOfMemory,
+                    "wasm memory has no room for the {} bytes that decoding needs",
+                    bytes as u64
+                );
+            }
             stage.resize(words, 0);
         }
         Ok(stage.as_ptr() as usize)

@@ -54,7 +54,7 @@ pub static DTYPES: [DType; 51] = [
     row("float32",         Some("F32"),         "Float32Array",   Element::F32).in_ggml(0),
     row("float16",         Some("F16"),         "Uint16Array",    Element::F16).in_ggml(1),
     row("bfloat16",        Some("BF16"),        "Uint16Array",    Element::BF16).in_ggml(30),
-    row("float8_e4m3fn",   Some("F8_E4M3"),     "Uint8Array",     Element::float(4, 3, 7, Specials::NanAtTop)),
+    row("float8_e4m3fn",   Some("F8_E4M3"),     "Uint8Array",     Element::E4M3),
     row("float8_e4m3fnuz", Some("F8_E4M3FNUZ"), "Uint8Array",     Element::float(4, 3, 8, Specials::NanAtNegativeZero)),
     row("float8_e5m2",     Some("F8_E5M2"),     "Uint8Array",     Element::float(5, 2, 15, Specials::Ieee)),
     row("float8_e5m2fnuz", Some("F8_E5M2FNUZ"), "Uint8Array",     Element::float(5, 2, 16, Specials::NanAtNegativeZero)),

@@ -93,6 +93,7 @@ impl Element {
     pub const F32: Self = Self::float(8, 23, 127, Specials::Ieee);
     pub const F16: Self = Self::float(5, 10, 15, Specials::Ieee);
     pub const BF16: Self = Self::float(8, 7, 127, Specials::Ieee);
+    pub const E4M3: Self = Self::float(4, 3, 7, Specials::NanAtTop);
     pub const E8M0: Self = Self::float(8, 0, 127, Specials::PowerOfTwo);
 
     pub fn width(self) -> Width {

@@ -11,6 +11,8 @@ use super::simd::*;
 pub enum Formula {
     /// `x`
     Plain,
+    /// `x * s`
+    Product,
     /// `(x - z) * s`, where `z` is an integer of up to 16 bits
     Affine,
     /// `(x - z) * s`, for any `z`
@@ -54,19 +56,56 @@ impl Shared {
     }
 }
 
-/// For codes below 16.
+/// Bfloat16 values from their low and their high bytes.
 #[inline(always)]
-fn looker(context: &Context) -> impl Fn([v128; 1]) -> [v128; 4] {
-    let planes: [v128; 4] = vectors(|i| load(&context.parameters.shared.planes[i]));
-    move |[codes]| {
-        let byte = |i: usize| i8x16_swizzle(planes[i], codes);
-        let (low, high) = (zip8(byte(0), byte(1)), zip8(byte(2), byte(3)));
-        concat(zip16(low[0], high[0]), zip16(low[1], high[1]))
-    }
+fn widen(low: v128, high: v128) -> [v128; 4] {
+    let halves = zip8(low, high);
+    concat(zip16(opaque(ZERO), halves[0]), zip16(opaque(ZERO), halves[1]))
 }
 
+/// For codes below 16.
 pub fn look_up_and_scale(context: &Context, src: &[u8], dst: &mut [u8]) {
-    context.parameters.apply((src, dst), looker(context), |x, scale, _| f32x4_mul(x, scale), |v| v);
+    let planes: [v128; 4] = vectors(|i| load(&context.parameters.shared.planes[i]));
+    let byte = |i: usize, codes| i8x16_swizzle(planes[i], codes);
+    if !v128_any_true(v128_or(planes[0], planes[1])) {
+        return context.parameters.scale_decoded((src, dst), |codes| widen(byte(2, codes), byte(3, codes)));
+    }
+    context.parameters.scale_decoded((src, dst), |codes| {
+        let (low, high) = (zip8(byte(0, codes), byte(1, codes)), zip8(byte(2, codes), byte(3, codes)));
+        concat(zip16(low[0], high[0]), zip16(low[1], high[1]))
+    });
+}
+
+/// The bfloat16 of a float8_e4m3fn magnitude, if that were normal.
+const fn as_normal(magnitude: u8) -> u16 {
+    ((magnitude as u16) << 4) + ((127 - 7) << 7)
+}
+
+/// What [`as_normal`] gets wrong, as low and as high bytes, by the magnitude plus one: NaN first, then the subnormals.
+static CORRECTIONS: [[u8; 16]; 2] = {
+    let mut bytes = [[0; 16]; 2];
+    let mut index = 0;
+    while index <= 8 {
+        let magnitude = (index as u8 + 127) % 128;
+        let right = if index == 0 { f32::NAN } else { magnitude as f32 / 512.0 };
+        [bytes[0][index], bytes[1][index]] =
+            ((right.to_bits() >> 16) as u16 ^ as_normal(magnitude)).to_le_bytes();
+        index += 1;
+    }
+    bytes
+};
+
+/// Twice as fast as the decoder that serves every 8-bit format, and then the product.
+pub fn scale_e4m3(context: &Context, src: &[u8], dst: &mut [u8]) {
+    let corrections: [v128; 2] = vectors(|i| opaque(load(&CORRECTIONS[i])));
+    context.parameters.scale_decoded((src, dst), |codes| {
+        let index = v128_and(i8x16_add(codes, splat8(1)), splat8(0x7f));
+        let low = v128_and(i16x8_shl(codes, 4), splat8(0xf0));
+        let exponent = i8x16_add(v128_and(u16x8_shr(codes, 4), splat8(7)), splat8((as_normal(0) >> 8) as u8));
+        let high = v128_or(exponent, v128_and(codes, splat8(0x80)));
+        let corrected = |bytes, i: usize| v128_xor(bytes, i8x16_swizzle(corrections[i], index));
+        widen(corrected(low, 0), corrected(high, 1))
+    });
 }
 
 /// SIMD128 cannot gather. Tables of over 16 values hold scales, which are few.

@@ -33,6 +33,9 @@ pub fn not_finite(_: &Settings, tile: &[u8]) -> Option<usize> {
 pub fn float_overflow<L: FloatLanes>(settings: &Settings, tile: &[u8]) -> Option<usize> {
     let format = settings.to.as_float();
     let high = L::splat_at_most(largest_that_fits(format));
+    if L::LANES == 4 && format.min() < 0.0 && is_within(tile, high) {
+        return None;
+    }
     let low = if format.min() > 0.0 { L::splat(format.min() / 2.0) } else { L::sub(ZERO, high) };
     let kept_infinity = L::splat(if format.has_infinity() { f64::INFINITY } else { f64::NAN });
     let kept_nan = i32x4_splat(-(format.has_nan() as i32));
@@ -40,6 +43,16 @@ pub fn float_overflow<L: FloatLanes>(settings: &Settings, tile: &[u8]) -> Option
         let special = v128_or(L::eq(L::abs(v), kept_infinity), v128_andnot(kept_nan, L::eq(v, v)));
         v128_or(v128_and(L::le(low, v), L::le(v, high)), special)
     })
+}
+
+/// Whether no f32 is NaN or larger in size than `limit`. Magnitudes are ordered as their bits are.
+fn is_within(tile: &[u8], limit: v128) -> bool {
+    let largest = groups::<8>(tile).iter().fold(ZERO, |largest, group| {
+        let v: [v128; 8] = vectors(|i| v128_and(load(&group[i]), splat32(0x7fff_ffff)));
+        let [a, b, c, d] = vectors(|i| i32x4_max(v[i], v[i + 4]));
+        i32x4_max(largest, i32x4_max(i32x4_max(a, b), i32x4_max(c, d)))
+    });
+    !v128_any_true(i32x4_gt(largest, limit))
 }
 
 fn largest_that_fits(format: FloatFormat) -> f64 {

@@ -106,6 +106,21 @@ impl ParameterTile {
         }
     }
 
+    /// Multiplies what `decode` gives by the scales. Unlike [`Self::apply`] it has no inner loop, which suits short blocks.
+    #[inline(always)]
+    pub(super) fn scale_decoded(&self, (src, dst): (&[u8], &mut [u8]), decode: impl Fn(v128) -> [v128; 4]) {
+        let Some(shift) = self.shift.checked_sub(STEP.ilog2()) else {
+            return map_with(src, dst, groups::<4>(&self.scale).iter(), |[codes], scales| {
+                let x = decode(codes);
+                vectors::<4>(|i| f32x4_mul(x[i], load(&scales[i])))
+            });
+        };
+        map_with(src, dst, 0usize.., |[codes], step| {
+            let (x, scale) = (decode(codes), f32x4_splat(self.scale[(step >> shift) % TILE]));
+            vectors::<4>(|i| f32x4_mul(x[i], scale))
+        });
+    }
+
     /// The parameters of the four elements from index `at`, a multiple of four.
     #[inline(always)]
     pub(super) fn at(&self, at: usize) -> [v128; 2] {

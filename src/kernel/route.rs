@@ -84,8 +84,9 @@ impl Pipeline {
         let mut pipeline = Pipeline::start(from, to, Rounding::NearestEven, conversion.saturate);
         let is_small = matches!(from, Element::Int(IntFormat { bits: ..=16, .. }));
         match formula {
-            Formula::Affine if (1..=16).contains(&entries) => pipeline.then(formulas::look_up_and_scale, 32),
-            Formula::Affine | Formula::Normalized if is_small && entries == 0 => {
+            Formula::Product if (1..=16).contains(&entries) => pipeline.then(formulas::look_up_and_scale, 32),
+            Formula::Product if from == Element::E4M3 => pipeline.then(formulas::scale_e4m3, 32),
+            Formula::Product | Formula::Affine | Formula::Normalized if is_small && entries == 0 => {
                 pipeline.then(affine::dequantize_small, 32)
             }
             Formula::BiasedHalf => pipeline.then(formulas::multiply_add_f16, 32),

@@ -125,7 +125,7 @@ test("what is missing or ambiguous is named", async () => {
     [
       { size: 2 ** 40, read: async (_, length) => new Uint8Array(length).fill(0x7b) },
       "limit-exceeded",
-      /shard index may have only/,
+      /may have only 134217728 bytes/,
     ],
   ];
   for (const [source, code, message] of refusals) await assert.rejects(openModel(source), failure(code, message));
@@ -138,13 +138,6 @@ test("a split GGUF model opens from any part's name, or from its folder", async 
     assert.equal((await openModel(source)).tensors.size, 9);
   rmSync(join(folder, names[2]));
   await assert.rejects(openModel(folder), failure("read-failed", /split-00003-of-00003.*ENOENT/));
-});
-
-test("a config that promises packed weights is refused, unless they are wanted raw", async () => {
-  const config = { quantization_config: { quant_method: "gptq" } };
-  await assert.rejects(openModel(SHARDS[FIRST], { config }), failure("unsupported-format", /raw: true/));
-  for (const options of [{ config, raw: true }, { config: { model_type: "llama" } }])
-    assert.deepEqual(await contents(await openModel(SHARDS[FIRST], options)), { x: 1 });
 });
 
 function streamOf(bytes, pieceBytes, state = {}) {

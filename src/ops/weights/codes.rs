@@ -42,6 +42,8 @@ pub(super) struct Unpacked<'a> {
     pub codes: Codes<'a>,
     pub first: u64,
     pub buffer: &'a RefCell<Vec<u8>>,
+    /// `codes.bytes`, in the form that can be lent.
+    pub stored: RefCell<&'a [u8]>,
 }
 
 impl Source for Unpacked<'_> {
@@ -56,8 +58,13 @@ impl Source for Unpacked<'_> {
 
 impl Unpacked<'_> {
     fn unpack(&self, span: Span) -> Ref<'_, [u8]> {
-        let Unpacked { codes, first, buffer } = self;
+        let Unpacked { codes, first, buffer, stored } = self;
         let width = codes.dtype.bits() as usize / 8;
+        let is_unpadded = [0, codes.columns * width as u64].contains(&codes.pitch);
+        if codes.bits >= 8 && codes.order == Order::LowFirst && is_unpadded && !codes.is_big_endian {
+            let start = (first + span.first) * width as u64 - codes.origin;
+            return Ref::map(stored.borrow(), |bytes| &bytes[start as usize..]);
+        }
         let mut bytes = buffer.borrow_mut();
         let length = bytes.len().max((span.count + 2 * PADDING) * width);
         bytes.resize(length, 0);

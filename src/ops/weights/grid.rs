@@ -52,7 +52,7 @@ impl Grid<'_> {
         // An entry of the tile may serve as many elements as never span two parameters.
         let row_end = if first % columns + count as u64 > columns { columns } else { 0 };
         let block_end = if block < columns { block } else { 0 };
-        let shift = (first % columns | row_end | block_end | TILE as u64).trailing_zeros();
+        let shift = ((first % columns) | row_end | block_end | TILE as u64).trailing_zeros();
         let shift = if 1 << shift < STEP || !self.groups.is_empty() { 0 } else { shift };
         tile.shift = shift;
         for run in super::runs(first, count, columns) {

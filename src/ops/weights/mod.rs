@@ -12,10 +12,10 @@ pub use grid::Grid;
 use super::{Span, Target, Workspace, refusal};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::kernel::{Conversion, Element, Formula, Pipeline, Rejected, Shared};
+use crate::kernel::{Conversion, Element, Formula, PADDING, Pipeline, Rejected, Shared};
 
 /// Kernels read this far beyond the codes that they need.
-pub const SLACK: usize = 128;
+pub const SLACK: usize = 8 * PADDING;
 
 #[derive(Clone, Copy)]
 pub struct Weight<'a> {
@@ -68,7 +68,7 @@ impl Workspace {
         let gathered = grid.filter(|grid| !grid.groups.is_empty()).map_or(0, |grid| grid.width);
         let mut pairs = vec![[0.0; 2]; gathered as usize];
         UNPACKED.with(|buffer| {
-            let source = codes::Unpacked { codes, first: range.0, buffer };
+            let source = codes::Unpacked { codes, first: range.0, buffer, stored: RefCell::new(codes.bytes) };
             self.window.pass((&source, target), &pipeline, range, &mut |first, count, tile| {
                 if let Some(shared) = shared.take() {
                     tile.shared = shared;

@@ -26,11 +26,32 @@ pub extern "C" fn decode_scheme(decoder: u32, bits: u8, rows: usize, columns: us
         match decoder {
             0 => {
                 let order = Some(&parts[3][..]).filter(|order| !order.is_empty());
-                anamnesis::dequantize_gptq::<Out>(codes, scales, &parts[2], order, columns, rows, 128, bits, Dtype::F16)
+                anamnesis::dequantize_gptq::<Out>(
+                    codes,
+                    scales,
+                    &parts[2],
+                    order,
+                    columns,
+                    rows,
+                    128,
+                    bits,
+                    Dtype::F16,
+                )
             }
-            1 => anamnesis::dequantize_awq::<Out>(codes, scales, &parts[2], columns, rows, 128, bits, Dtype::F16),
+            1 => anamnesis::dequantize_awq::<Out>(
+                codes,
+                scales,
+                &parts[2],
+                columns,
+                rows,
+                128,
+                bits,
+                Dtype::F16,
+            ),
             2 => anamnesis::dequantize_bnb4::<Out>(codes, scales, &parts[2], count, 64),
-            3 => anamnesis::dequantize_bnb4_double_quant::<Out>(codes, scales, &parts[2], &parts[3], &parts[4], 0.25, count, 64, 256),
+            3 => anamnesis::dequantize_bnb4_double_quant::<Out>(
+                codes, scales, &parts[2], &parts[3], &parts[4], 0.25, count, 64, 256,
+            ),
             4 => anamnesis::dequantize_bnb_int8::<Out>(codes, scales, rows, columns),
             5 => anamnesis::dequantize_fp8::<Out>(codes, scales, rows, columns, Dtype::F32),
             6 => anamnesis::dequantize_per_channel_fp8::<Out>(codes, scales, rows, columns, Dtype::F32),

@@ -28,6 +28,8 @@ const [BEGIN, END, NUMBER, TEXT, PACKED] = [0, 1, 2, 3, 4];
 const DIMS = 7;
 const MAX_VALUES = 20_000_000;
 
+/** Each two bytes can make two events. */
+const FED_BYTES = 16 << 10;
 const LEAST_BYTES = 128 << 10;
 const MOST_BYTES = 8 << 20;
 /** Over a network, reading through this much takes about as long as another request. */
@@ -96,8 +98,8 @@ export async function readGraph(
       signal.throwIfAborted();
       const end = windowAt + window.length;
       if (position + needed <= end) {
-        const bytes = window.subarray(position - windowAt, position - windowAt + Math.max(needed, LEAST_BYTES));
-        checkRoom(bytes.length + 64 * LEAST_BYTES);
+        const bytes = window.subarray(position - windowAt, position - windowAt + Math.max(needed, FED_BYTES));
+        checkRoom(bytes.length + 64 * FED_BYTES);
         const events = walker.feed(bytes);
         builder.take(events.subarray(0, -4), bytes, position);
         [position = 0, needed = 0, mayEnd = 0] = events.subarray(-4);

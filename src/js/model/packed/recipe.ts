@@ -10,6 +10,7 @@ import type { Stretch } from "../traffic.js";
 export const ORDERS = ["low-first", "high-nibble-first", "interleaved", "downward", "downward-less-one"] as const;
 export const FORMULAS = [
   "plain",
+  "product",
   "affine",
   "fractional",
   "quotient",
@@ -162,7 +163,7 @@ export function scaled(codes: Recipe, scaling: Scaling): Recipe {
   }
   if (groups && groups.dtype.name !== "int32") throw new FewbitsError("invalid-file", "g_idx is not int32");
   const isWhole = typeof zero !== "object" || (!zero.dtype.isFloat && zero.bits <= 16 && !zero.table);
-  const formula = scaling.formula ?? (isWhole ? "affine" : "fractional");
+  const formula = scaling.formula ?? (zero === undefined ? "product" : isWhole ? "affine" : "fractional");
   const advance = scaling.isShared ? 0 : height;
   return { ...codes, grid: { ...scaling, formula, period, rowBlock, columnBlock, width, size, advance } };
 }

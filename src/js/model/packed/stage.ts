@@ -14,7 +14,7 @@ export interface Held {
 }
 
 /** As `src/ops/weights/mod.rs` asks. */
-const SLACK = 128;
+const SLACK = 512;
 /** Copying this much in vain costs less than another call. */
 export const MAX_GAP_BYTES = 256;
 
