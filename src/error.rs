@@ -19,6 +19,10 @@ pub enum Code {
     UnsupportedFormat,
     InvalidFile,
     LimitExceeded,
+    WrongDevice,
+    GpuFailed,
+    DeviceLost,
+    Closed,
 }
 
 impl Code {
@@ -40,6 +44,10 @@ impl Code {
             Code::UnsupportedFormat => "unsupported-format",
             Code::InvalidFile => "invalid-file",
             Code::LimitExceeded => "limit-exceeded",
+            Code::WrongDevice => "wrong-device",
+            Code::GpuFailed => "gpu-failed",
+            Code::DeviceLost => "device-lost",
+            Code::Closed => "closed",
         }
     }
 }

@@ -15,4 +15,7 @@ pub mod tensor;
 pub mod format;
 
 #[cfg(target_arch = "wasm32")]
+mod gpu;
+
+#[cfg(target_arch = "wasm32")]
 mod bindings;

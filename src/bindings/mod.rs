@@ -4,6 +4,7 @@
 
 mod arrays;
 mod containers;
+mod gpu;
 mod handles;
 mod host;
 mod model;

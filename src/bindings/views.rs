@@ -25,12 +25,13 @@ fn reply(numbers: impl IntoIterator<Item = f64>) -> *const f64 {
     })
 }
 
-/// Replies with the type's id, the size, offset and rank, and then each axis's length and stride.
+/// Replies with the type's id, the size, offset, rank and device, and then each axis's length and stride.
 #[wasm_bindgen(js_name = layoutOf)]
 pub fn layout_of(id: usize) -> *const f64 {
     with(|_, handles| {
         let (dtype, layout) = (handles[id].dtype(), handles[id].layout());
-        let head = [dtype.id() as f64, layout.count() as f64, layout.offset as f64, layout.rank() as f64];
+        let (count, device) = (layout.count() as f64, handles[id].device().into());
+        let head = [dtype.id() as f64, count, layout.offset as f64, layout.rank() as f64, device];
         reply(
             head.into_iter()
                 .chain(layout.axes.iter().flat_map(|axis| [axis.length as f64, axis.stride as f64])),

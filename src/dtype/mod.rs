@@ -91,6 +91,7 @@ pub static DTYPES: [DType; 51] = [
 ];
 
 pub static UINT8: &DType = &DTYPES[6];
+pub static UINT32: &DType = &DTYPES[10];
 pub static INT64: &DType = &DTYPES[11];
 pub static FLOAT64: &DType = &DTYPES[13];
 pub static FLOAT32: &DType = &DTYPES[14];

@@ -58,7 +58,7 @@ impl Workspace {
         check_code_type(from)?;
         check_dequantized_type(to)?;
         let count = affine.grouping.element_count();
-        if from.element.is_block() || (from.element.is_float() && affine.is_identity()) {
+        if from.element.is_block() || affine.leaves_unchanged(from) {
             return self.convert((arrays.source, arrays.target), (from, to), (0, count), conversion);
         }
         let whole_zero_points = self.parameters.check_for_dequantize(arrays.parameters, &affine)?;

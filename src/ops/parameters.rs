@@ -23,8 +23,10 @@ pub struct Affine {
 }
 
 impl Affine {
-    pub(super) fn is_identity(&self) -> bool {
-        matches!((self.scale, self.zero), (Parameter::Uniform(1.0), Parameter::Uniform(0.0)))
+    /// Whether dequantizing these codes only converts them.
+    pub fn leaves_unchanged(&self, codes: &DType) -> bool {
+        codes.element.is_float()
+            && matches!((self.scale, self.zero), (Parameter::Uniform(1.0), Parameter::Uniform(0.0)))
     }
 
     fn is_uniform(&self) -> bool {

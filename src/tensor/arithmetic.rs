@@ -1,7 +1,7 @@
 //! Element-wise arithmetic with broadcasting.
 
 use super::transfer::Port;
-use super::{Out, Tensor};
+use super::{Kernel, Out, Tensor};
 use crate::error::{Result, fail};
 use crate::kernel::{Arithmetic, Operator, Rounding};
 use crate::layout::broadcast_shape;
@@ -31,10 +31,15 @@ impl Tensor {
                 "{name} takes float32, float16 or bfloat16{integers}, not {dtype}; cast the tensor first"
             );
         };
-        let target = out.prepare_plain(dtype, &shape)?;
+        let leader = operands.iter().find(|operand| operand.is_remote()).unwrap_or(&operands[0]);
+        let target = out.prepare_plain(leader, dtype, &shape)?;
         let mut inputs = Vec::with_capacity(3);
         for operand in operands {
             inputs.push(target.shield(workspace, operand, out.aliasing)?);
+        }
+        if target.is_remote() {
+            target.run(Kernel::Combine(operator, rounding), &inputs, 0)?;
+            return Ok(target);
         }
         let ports = [0, 1, inputs.len() - 1].map(|i| Port { tensor: &inputs[i], lends: true });
         let sources = ports.each_ref().map(|port| port as &dyn Source);

@@ -4,7 +4,7 @@ use std::cell::Cell;
 use std::rc::Rc;
 
 use super::blocks::Decoded;
-use super::{Granularity, Out, Quantization, Tensor};
+use super::{Granularity, Kernel, Out, Quantization, Tensor};
 use crate::dtype::{DType, FLOAT32, FLOAT64};
 use crate::error::{Result, fail};
 use crate::kernel::{Conversion, Element, Rounding};
@@ -44,6 +44,7 @@ impl Tensor {
         first: u64,
         conversion: Conversion,
     ) -> Result<()> {
+        self.check_local("copyFrom with an array")?;
         self.check_writable()?;
         workspace.convert(
             (source, &self.port()),
@@ -64,7 +65,7 @@ impl Tensor {
         match (self.is_quantized(), out.tensor) {
             (true, None) if to == self.dtype => self.duplicate(workspace),
             (true, Some(_)) if to == self.dtype => {
-                let target = out.prepare(to, &self.layout.shape())?;
+                let target = out.prepare(self, to, &self.layout.shape())?;
                 target.copy_from(workspace, self, out.aliasing)?;
                 Ok(target)
             }
@@ -97,10 +98,19 @@ impl Tensor {
         conversion: Conversion,
         out: Out,
     ) -> Result<Tensor> {
-        let result = out.prepare_plain(to, &self.layout.shape())?;
+        let result = out.prepare_plain(self, to, &self.layout.shape())?;
         let codes = result.shield(workspace, self, out.aliasing)?;
+        if result.is_remote() {
+            match &self.quantization {
+                Some(quantization)
+                    if result.layout.count() > 0 && !quantization.affine().leaves_unchanged(self.dtype) =>
+                {
+                    quantization.dequantize_remotely(workspace, [&codes, &result], conversion)?
+                }
+                _ => result.run(Kernel::Convert(conversion), &[codes], 0)?,
+            }
         // Blocks and parameters are cheapest to read in their own order. Only stochastic rounding could tell.
-        if self.is_quantized()
+        } else if self.is_quantized()
             && !matches!(conversion.rounding, Some(Rounding::Stochastic { .. }))
             && let Some(order) = codes.layout.memory_order()
         {
@@ -140,6 +150,7 @@ impl Tensor {
 
     /// The bits of one element's value: of the integer in the 64-bit types, and otherwise of a float64.
     pub fn at(&self, workspace: &mut Workspace, indices: &[Slice]) -> Result<u64> {
+        self.check_local("at")?;
         if indices.len() < self.layout.rank() {
             fail!(
                 InvalidArgument,
@@ -164,9 +175,10 @@ impl Tensor {
         saturate: bool,
         out: Out,
     ) -> Result<Tensor> {
+        self.check_local("quantize")?;
         let is_shared = out.tensor.is_some_and(|out| Rc::strong_count(&out.storage) > 1);
         let shape = self.layout.shape();
-        let previous = out.prepare(to, &shape)?;
+        let previous = out.prepare(self, to, &shape)?;
         let values = match self.is_quantized() {
             true => self.dequantize(workspace, FLOAT32, Out::NEW)?,
             false => previous.shield(workspace, self, out.aliasing)?,

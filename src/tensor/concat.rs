@@ -12,6 +12,7 @@ impl Tensor {
         let (mut shape, mut length) = (first.layout.shape(), 0u64);
         for (index, part) in parts.iter().enumerate() {
             part.check_same_type("its type", first.dtype)
+                .and(part.check_same_device(first))
                 .map_err(|error| error.about(format_args!("tensor {index}")))?;
             shape[axis] = part.layout.axes.get(axis).map_or(0, |axis| axis.length);
             if !part.layout.has_shape(&shape) {
@@ -31,20 +32,26 @@ impl Tensor {
             return Ok(Tensor::concat(workspace, &bytes.iter().collect::<Vec<_>>(), axis as i64)?
                 .into_blocks(first.dtype));
         }
-        let whole = Tensor::allocate(first.dtype, &shape)?;
+        let whole = first.allocate_beside(first.dtype, &shape)?;
         let quantization = joined_quantization(workspace, parts, axis, &shape)?;
         let mut start = 0;
         for part in parts {
-            whole.place(workspace, part, axis, &mut start);
+            whole.place(workspace, part, axis, &mut start)?;
         }
         Ok(Tensor { quantization, ..whole })
     }
 
     /// Copies `part` to the indices of `axis` from `start` on, and moves `start` past them.
-    pub(super) fn place(&self, workspace: &mut Workspace, part: &Tensor, axis: usize, start: &mut u64) {
+    pub(super) fn place(
+        &self,
+        workspace: &mut Workspace,
+        part: &Tensor,
+        axis: usize,
+        start: &mut u64,
+    ) -> Result<()> {
         let length = part.layout.axes[axis].length;
-        self.narrowed(axis, Range::new(*start, length, 1)).assign(workspace, part);
         *start += length;
+        self.narrowed(axis, Range::new(*start - length, length, 1)).assign(workspace, part)
     }
 }
 

@@ -2,12 +2,12 @@
 
 use super::quantization::Moves;
 use super::transfer::run;
-use super::{Out, Tensor};
-use crate::dtype::{FLOAT64, INT64};
+use super::{Kernel, Out, Tensor};
+use crate::dtype::{FLOAT64, INT64, UINT32};
 use crate::error::{Result, fail};
 use crate::kernel::strided::{copy_plane, set_element, take_runs};
 use crate::kernel::{Conversion, Element};
-use crate::layout::{Layout, Pairing, element_count, resolve_axis};
+use crate::layout::{Axis, Layout, Pairing, element_count, resolve_axis};
 use crate::ops::Workspace;
 
 /// Marks an index that selects nothing.
@@ -33,6 +33,22 @@ impl Tensor {
             Layout { axes: inner.to_vec(), offset: 0 },
         );
         element_count(&[outer.shape(), indices.layout.shape(), inner.shape()].concat())?;
+        let mut shape = self.layout.shape();
+        shape[axis] = indices.layout.count();
+        if indices.is_remote() {
+            self.check_same_device(indices)?;
+            if self.quantization.as_ref().is_some_and(|quantization| quantization.varies_along(axis)) {
+                fail!(
+                    WrongDevice,
+                    "the parameters change along axis {axis}, so its indices must be on the CPU"
+                );
+            }
+            let checked = indices.remote_indices(picked.length, true, true)?;
+            let mut result = self.gathered(&shape, axis, &[])?;
+            self.take_remotely(axis, &checked, &result)?;
+            result.split(axis, &indices.layout.shape());
+            return Ok(result);
+        }
         let length = picked.length as i64;
         let checked = indices.checked_indices(workspace, length, &|index, at| match index {
             ..0 if index >= -length => Ok(index + length),
@@ -41,21 +57,43 @@ impl Tensor {
                 "index {index}, at position {at}, is outside axis {axis}, which has length {length}"
             ),
         })?;
-        let offsets = &mut checked.storage.contents_mut::<i64>()[..indices.layout.count() as usize];
-
-        let mut shape = self.layout.shape();
-        shape[axis] = offsets.len() as u64;
-        let mut result = Tensor::allocate(self.dtype, &shape)?;
-        if let Some(quantization) = &self.quantization {
-            let moves = Moves { axes: 1 << axis, origin: &|_, index| offsets[index as usize] as u64 };
-            result.quantization = Some(quantization.moved(&shape, moves, &|_, _| 1)?);
-        }
-        if result.layout.count() > 0 {
+        let mut result = self.gathered(&shape, axis, &checked.storage.contents())?;
+        if self.is_remote() {
+            let short = checked.cast(workspace, UINT32, Conversion::default(), Out::NEW)?;
+            self.take_remotely(axis, &short.uploaded_beside(workspace, self)?, &result)?;
+        } else if result.layout.count() > 0 {
+            let offsets = &mut checked.storage.contents_mut::<i64>()[..indices.layout.count() as usize];
             offsets.iter_mut().for_each(|index| *index *= picked.stride);
             self.take((&outer, offsets, &inner), &mut result.storage.contents_mut());
         }
         result.split(axis, &indices.layout.shape());
         Ok(result)
+    }
+
+    /// Room for the result of a gather, with its parameters. Only those that change along `axis` need `indices`.
+    fn gathered(&self, shape: &[u64], axis: usize, indices: &[i64]) -> Result<Tensor> {
+        let mut result = self.allocate_beside(self.dtype, shape)?;
+        if let Some(quantization) = &self.quantization {
+            let moves = Moves { axes: 1 << axis, origin: &|_, index| indices[index as usize] as u64 };
+            result.quantization = Some(quantization.moved(shape, moves, &|_, _| 1)?);
+        }
+        Ok(result)
+    }
+
+    /// `indices` are checked ones, contiguous and on the GPU.
+    fn take_remotely(&self, axis: usize, indices: &Tensor, result: &Tensor) -> Result<()> {
+        let (Axis { length, stride }, shape) = (self.layout.axes[axis], result.layout.shape());
+        check_remote_length(length)?;
+        let (mut source, mut picks) = (self.layout.clone(), Layout::uniform(&shape));
+        (source.axes[axis], picks.axes[axis].stride) = (Axis { length: shape[axis], stride: 0 }, 1);
+        if length == 0 {
+            return Ok(());
+        }
+        result.run(
+            Kernel::Gather { length, stride },
+            &[self.with_layout(source), indices.with_layout(picks)],
+            0,
+        )
     }
 
     /// Copies the elements of `inner`, from each offset of each element of `outer`, end to end.
@@ -91,7 +129,16 @@ impl Tensor {
         let mut shape = self.layout.shape();
         let inner: u64 = shape[axis..].iter().product();
         shape.insert(axis, depth);
-        let result = Tensor::allocate(on.dtype, &shape)?;
+        let result = self.allocate_beside(on.dtype, &shape)?;
+        if self.is_remote() {
+            let (mut indices, mut numbering) =
+                (self.remote_indices(depth, false, refuses_outside)?, Layout::uniform(&shape));
+            indices.layout.axes.insert(axis, Axis { length: depth, stride: 0 });
+            let [on, off] = [on, off].map(|value| value.with_layout(numbering.clone()));
+            numbering.axes[axis].stride = 1;
+            result.run_numbered(Kernel::OneHot, &[indices, on, off], &numbering)?;
+            return Ok(result);
+        }
         let checked = self.checked_indices(workspace, depth as i64, &|index, at| match refuses_outside {
             true => fail!(OutOfRange, "index {index}, at position {at}, is outside a depth of {depth}; outOfRange: \"off\" would allow it"),
             false => Ok(NOWHERE),
@@ -129,10 +176,7 @@ impl Tensor {
         length: i64,
         outside: &dyn Fn(i64, usize) -> Result<i64>,
     ) -> Result<Tensor> {
-        self.check_plain("indexing")?;
-        if self.dtype.element == Element::Bool {
-            fail!(UnsupportedDtype, "indices must be whole numbers, not bool");
-        }
+        self.check_index_type()?;
         let is_float = self.dtype.element.is_float();
         let indices =
             self.cast(workspace, if is_float { FLOAT64 } else { INT64 }, Conversion::default(), Out::NEW)?;
@@ -152,4 +196,32 @@ impl Tensor {
         }
         Ok(indices)
     }
+
+    /// Like [`Self::checked_indices`] on a GPU, which reports a bad index later.
+    fn remote_indices(&self, length: u64, is_for_gather: bool, refuses_outside: bool) -> Result<Tensor> {
+        self.check_index_type()?;
+        check_remote_length(length)?;
+        let indices = self.allocate_beside(UINT32, &self.layout.shape())?;
+        let kernel = Kernel::CheckIndices { length, is_for_gather, refuses_outside };
+        indices.run(kernel, std::slice::from_ref(self), 0)?;
+        Ok(indices)
+    }
+
+    fn check_index_type(&self) -> Result<()> {
+        self.check_plain("indexing")?;
+        if self.dtype.element == Element::Bool {
+            fail!(UnsupportedDtype, "indices must be whole numbers, not bool");
+        }
+        Ok(())
+    }
+}
+
+fn check_remote_length(length: u64) -> Result<()> {
+    if length >= u32::MAX.into() {
+        fail!(
+            LimitExceeded,
+            "on the GPU an indexed axis must be shorter than 2^32 - 1, but it has length {length}"
+        );
+    }
+    Ok(())
 }

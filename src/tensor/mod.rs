@@ -1,9 +1,10 @@
-//! Tensors in wasm memory: a counted storage, a layout over it and, for codes, their quantization.
+//! Tensors: a counted storage, a layout over it and, for codes, their quantization.
 
 mod arithmetic;
 mod blocks;
 mod cast;
 mod concat;
+mod device;
 mod indexing;
 mod output;
 mod pad;
@@ -15,6 +16,7 @@ mod views;
 use std::rc::Rc;
 
 pub use cast::Quantizer;
+pub use device::{Job, Kernel, Remote};
 pub use output::{Aliasing, Out};
 pub use pad::PadMode;
 pub use quantization::{Granularity, Quantization};

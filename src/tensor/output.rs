@@ -24,9 +24,10 @@ pub struct Out<'a> {
 impl Out<'_> {
     pub const NEW: Self = Out { tensor: None, aliasing: Aliasing::Unchecked };
 
-    /// The checked target, with the quantization that it has now.
-    pub(super) fn prepare(self, dtype: &'static DType, shape: &[u64]) -> Result<Tensor> {
-        let Some(out) = self.tensor else { return Tensor::allocate(dtype, shape) };
+    /// The checked target, with the quantization that it has now, on the device of `input`.
+    pub(super) fn prepare(self, input: &Tensor, dtype: &'static DType, shape: &[u64]) -> Result<Tensor> {
+        let Some(out) = self.tensor else { return input.allocate_beside(dtype, shape) };
+        out.check_same_device(input)?;
         if out.dtype != dtype {
             fail!(DtypeMismatch, "out is {}, but the result is {dtype}", out.dtype);
         }
@@ -38,8 +39,13 @@ impl Out<'_> {
     }
 
     /// Like [`Self::prepare`], for a result that is not quantized.
-    pub(super) fn prepare_plain(self, dtype: &'static DType, shape: &[u64]) -> Result<Tensor> {
-        let target = self.prepare(dtype, shape)?;
+    pub(super) fn prepare_plain(
+        self,
+        input: &Tensor,
+        dtype: &'static DType,
+        shape: &[u64],
+    ) -> Result<Tensor> {
+        let target = self.prepare(input, dtype, shape)?;
         if target.quantization.is_some() {
             fail!(
                 QuantizationMismatch,
@@ -112,7 +118,6 @@ impl Tensor {
                 "the source and the target differ in their quantization, so a copy would change the values; use quantize or dequantize with out"
             );
         }
-        self.movable()?.assign(workspace, &codes.movable()?);
-        Ok(())
+        self.movable()?.assign(workspace, &codes.movable()?)
     }
 }

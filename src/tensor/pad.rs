@@ -61,7 +61,7 @@ impl Tensor {
             shape[axis] += before + after;
             padded_axes |= 1 << axis;
         }
-        let mut result = Tensor::allocate(self.dtype, &shape)?;
+        let mut result = self.allocate_beside(self.dtype, &shape)?;
         if let Some(quantization) = &self.quantization {
             // A constant takes the parameters of the nearest edge.
             let origin = |axis: usize, index: u64| {
@@ -92,7 +92,7 @@ impl Tensor {
             (0..axes).for_each(|axis| view.narrow(axis, Range::new(widths[axis][0], lengths[axis], 1)));
             view
         };
-        cut(shape.len()).assign(workspace, self);
+        cut(shape.len()).assign(workspace, self)?;
         for axis in (0..shape.len()).rev().filter(|axis| padded_axes >> axis & 1 == 1) {
             let ([before, after], region) = (widths[axis], cut(axis));
             let mirrored = region.narrowed(axis, Range::new(shape[axis] - 1, shape[axis], -1));
@@ -126,7 +126,7 @@ impl Tensor {
             let mut layout = self.layout.clone();
             layout.narrow(axis, origin);
             self.narrowed(axis, Range::new(end, origin.length, 1))
-                .assign(workspace, &self.with_layout(layout));
+                .assign(workspace, &self.with_layout(layout))?;
             end += origin.length;
         }
         Ok(())
@@ -139,10 +139,18 @@ impl Tensor {
             Some(quantization) => {
                 // Zero has its code under any scale, even the 0 that some checkpoints give unused channels.
                 let is_zero = value.storage.contents::<f32>()[0] == 0.0;
-                self.quantization = Some(if is_zero { quantization.unscaled() } else { quantization });
-                let values = value.with_layout(Layout::uniform(&self.layout.shape()));
-                self.encode(workspace, &values, (true, false))
+                let quantization = Some(if is_zero { quantization.unscaled() } else { quantization });
+                let shape = self.layout.shape();
+                // The parameters are on the CPU, so a border for the GPU is made there too.
+                let border =
+                    if self.is_remote() { Tensor::allocate(self.dtype, &shape)? } else { self.clone() };
+                Tensor { quantization, ..border.clone() }
+                    .encode(workspace, &value.with_layout(Layout::uniform(&shape)), (true, false))
                     .map_err(|error| error.about(format_args!("the padding value has no code")))?;
+                if self.is_remote() {
+                    let border = border.uploaded_beside(workspace, &self)?;
+                    self.assign(workspace, &border)?;
+                }
             }
         }
         Ok(())

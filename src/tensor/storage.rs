@@ -6,6 +6,7 @@ use std::rc::Rc;
 
 use bytemuck::{Pod, Zeroable};
 
+use super::Remote;
 use crate::error::{Result, fail};
 use crate::kernel::{PADDING, Width};
 
@@ -95,7 +96,13 @@ pub struct Storage {
     lines: RefCell<Vec<CacheLine>>,
     count: Cell<u64>,
     byte_length: u64,
+    /// With this, there are no lines.
+    remote: Option<Box<dyn Remote>>,
+    twin: Cell<Option<Twin>>,
 }
+
+/// The copy on a GPU of an array of parameters, and whether they are moderate.
+pub(super) type Twin = (Rc<Storage>, bool);
 
 impl Storage {
     /// The contents are whatever the memory held before: the maker must write every element.
@@ -116,7 +123,33 @@ impl Storage {
         // the compiler from assuming otherwise. Clearing it would cost as much as most operations.
         unsafe { black_box(&mut lines).set_len(length) };
         BYTES_IN_USE.set(bytes_in_use() + byte_length);
-        Ok(Rc::new(Storage { lines: RefCell::new(lines), count: Cell::new(count), byte_length }))
+        Ok(Storage::of(lines, count, byte_length, None))
+    }
+
+    pub(super) fn on_device(count: u64, memory: Box<dyn Remote>) -> Rc<Storage> {
+        Storage::of(Vec::new(), count, 0, Some(memory))
+    }
+
+    fn of(
+        lines: Vec<CacheLine>,
+        count: u64,
+        byte_length: u64,
+        remote: Option<Box<dyn Remote>>,
+    ) -> Rc<Storage> {
+        let (lines, count) = (RefCell::new(lines), Cell::new(count));
+        Rc::new(Storage { lines, count, byte_length, remote, twin: Cell::new(None) })
+    }
+
+    pub(super) fn remote(&self) -> Option<&dyn Remote> {
+        self.remote.as_deref()
+    }
+
+    /// Made once, and again if the GPU failed to.
+    pub(super) fn twin(&self, make: &mut dyn FnMut() -> Result<Twin>) -> Result<Twin> {
+        let is_sound = |twin: &Twin| twin.0.remote().is_some_and(|remote| remote.check().is_ok());
+        let twin = self.twin.take().filter(is_sound).map_or_else(make, Ok)?;
+        self.twin.set(Some(twin.clone()));
+        Ok(twin)
     }
 
     pub fn count(&self) -> u64 {

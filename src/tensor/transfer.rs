@@ -3,7 +3,7 @@
 use std::cell::{Ref, RefMut};
 use std::ops::Range;
 
-use super::{Tensor, storage};
+use super::{Kernel, Quantization, Tensor, storage};
 use crate::error::{Result, fail};
 use crate::kernel::PADDING;
 use crate::kernel::strided::{Grid, Plane, copy_plane};
@@ -110,6 +110,7 @@ impl Tensor {
 
     /// Copies the elements out, packed, in row-major order.
     pub fn read(&self, workspace: &mut Workspace, target: &dyn Target) -> Result<()> {
+        self.check_local("toTypedArray")?;
         self.check_whole_blocks()?;
         workspace.copy(&self.port(), target, self.layout.count(), self.dtype.width());
         Ok(())
@@ -122,9 +123,11 @@ impl Tensor {
 
     /// Copies the elements of a tensor with the same type and shape, which does not overlap this
     /// one. For blocks, both must be [movable](Self::movable) forms.
-    pub(super) fn assign(&self, workspace: &mut Workspace, source: &Tensor) {
+    pub(super) fn assign(&self, workspace: &mut Workspace, source: &Tensor) -> Result<()> {
         let (count, bits) = (self.layout.count(), self.dtype.bits());
-        if self.shares_storage_with(source) {
+        if self.is_remote() || source.is_remote() {
+            self.run(Kernel::Copy, std::slice::from_ref(source), 0)?;
+        } else if self.shares_storage_with(source) {
             let [source, target] = source.ports(self);
             workspace.copy(&source, &target, count, self.dtype.width());
         } else if count > 0 {
@@ -133,39 +136,44 @@ impl Tensor {
             Pairing::new(&source.layout.axes, &self.layout.axes)
                 .each_plane(offsets, &mut |plane| copy_plane(plane, bits, &src, &mut dst));
         }
+        Ok(())
     }
 
     /// Sets every element, or every byte of blocks, to the one element of `value`.
     pub fn fill(&self, workspace: &mut Workspace, value: &Tensor) -> Result<()> {
         self.check_writable()?;
         let target = self.movable()?;
-        target.assign(workspace, &value.with_layout(Layout::uniform(&target.layout.shape())));
-        Ok(())
+        target.assign(workspace, &value.with_layout(Layout::uniform(&target.layout.shape())))
     }
 
     /// The codes in a storage of their own, in row-major order.
-    pub(super) fn copy_codes(&self, workspace: &mut Workspace) -> Result<Tensor> {
+    pub fn copy_codes(&self, workspace: &mut Workspace) -> Result<Tensor> {
         if self.dtype.element.is_block() {
             return Ok(self.movable()?.copy_codes(workspace)?.into_blocks(self.dtype));
         }
-        let copy = Tensor::allocate(self.dtype, &self.layout.shape())?;
-        copy.assign(workspace, self);
+        let copy = self.allocate_beside(self.dtype, &self.layout.shape())?;
+        copy.assign(workspace, self)?;
         Ok(copy)
     }
 
     /// A copy that shares nothing with this tensor.
     pub fn duplicate(&self, workspace: &mut Workspace) -> Result<Tensor> {
-        let quantization =
-            self.quantization.as_ref().map(|quantization| quantization.compacted()).transpose()?;
-        Ok(Tensor { quantization, ..self.copy_codes(workspace)? })
+        Ok(Tensor { quantization: self.compacted_quantization()?, ..self.copy_codes(workspace)? })
     }
 
+    pub(super) fn compacted_quantization(&self) -> Result<Option<Quantization>> {
+        self.quantization.as_ref().map(Quantization::compacted).transpose()
+    }
+
+    /// On a GPU the result is all of its buffer too, so that it can be bound.
     pub fn contiguous(&self, workspace: &mut Workspace) -> Result<Tensor> {
-        if self.layout.is_contiguous() { Ok(self.clone()) } else { self.duplicate(workspace) }
+        let is_fit = if self.is_remote() { self.is_full_view() } else { self.layout.is_contiguous() };
+        if is_fit { Ok(self.clone()) } else { self.duplicate(workspace) }
     }
 
     /// The address and length of the elements' bytes, which stay valid until [`storage::end_loans`].
     pub fn lend_bytes(&self) -> Result<(*mut u8, usize)> {
+        self.check_local("withBytes")?;
         if self.dtype.element.is_block() {
             return self.movable()?.lend_bytes();
         } else if !self.layout.is_contiguous() {

@@ -53,6 +53,25 @@ impl BlockFormat {
             (self.decode)(tables, tile, src, &mut dst[..4 * count]);
         });
     }
+
+    /// Lends the entries of an IQ type's grid, with a byte for each code; other types have none.
+    pub fn with_grid(&self, reader: &mut dyn FnMut(&[u8])) {
+        use bytemuck::cast_slice as bytes;
+        use lattice::*;
+        SHARED.with_borrow_mut(|(tables, _)| {
+            let grid: fn(&Tables) -> &[u8] = match self {
+                _ if *self == IQ2_XXS => |tables| bytes(&tables.iq2_xxs),
+                _ if *self == IQ2_XS => |tables| bytes(&tables.iq2_xs),
+                _ if *self == IQ2_S => |tables| bytes(&tables.iq2_s),
+                _ if *self == IQ3_XXS => |tables| bytes(&tables.iq3_xxs),
+                _ if *self == IQ3_S => |tables| bytes(&tables.iq3_s),
+                _ if *self == IQ1_S || *self == IQ1_M => |tables| bytes(&tables.iq1),
+                _ => return,
+            };
+            tables.prepare();
+            reader(grid(tables));
+        });
+    }
 }
 
 pub(super) fn decode(context: &Context, src: &[u8], dst: &mut [u8]) {

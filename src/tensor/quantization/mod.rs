@@ -3,6 +3,7 @@
 //! The parameters have a layout of their own, with the tensor's shape and a stride of 0 where they
 //! do not change. A view of the tensor is then the same view of them, and copies nothing.
 
+mod device;
 mod sampling;
 mod views;
 
@@ -234,7 +235,7 @@ impl Quantization {
                 let sampling = Sampling::new(part, &part.layout.shape(), granularity, None);
                 let array = Tensor::allocate(FLOAT32, sampling.lengths())?;
                 sampling.read(which, 0, &mut array.storage.contents_mut()[..sampling.count() as usize]);
-                whole.place(workspace, &array, axis, &mut start);
+                whole.place(workspace, &array, axis, &mut start)?;
             }
             Ok(Values::Array(whole.storage))
         };
