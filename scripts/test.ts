@@ -1,12 +1,15 @@
 import { readdirSync, writeFileSync } from "node:fs";
 import { resolve } from "node:path";
-import { QUIET_FLAGS, setUpBrowser, setUpDriver } from "./lib/browser.ts";
+import { QUIET_FLAGS, setUpBrowser, setUpDriver, setUpVulkan } from "./lib/browser.ts";
 import { buildPackage } from "./lib/build.ts";
+import { setUpFirefox } from "./lib/firefox.ts";
 import { setUpModel, setUpOnnxModels } from "./lib/model.ts";
 import { announce, run } from "./lib/shell.ts";
 import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
 const [browser, driver] = [setUpBrowser(), setUpDriver()];
+setUpFirefox();
+setUpVulkan();
 await setUpModel();
 await setUpOnnxModels();
 buildPackage();

@@ -1,3 +1,4 @@
+import { existsSync, readdirSync } from "node:fs";
 import { type Browser, chromium } from "playwright-core";
 import { announce, findProgram, succeeds, TaskError } from "./shell.ts";
 
@@ -23,6 +24,17 @@ export function setUpDriver(): string {
   const find = () => process.env.CHROMEDRIVER ?? findProgram("chromedriver");
   const advice = "Install the ChromeDriver of your browser's version, and set CHROMEDRIVER if it is not on PATH.";
   return findOrInstall(find, "chromium-driver", advice);
+}
+
+/** With these, a browser on a machine without a GPU has a software adapter. */
+export const WEBGPU_FLAGS = ["--enable-unsafe-webgpu"];
+export const WEBGPU_PREFERENCES = { "dom.webgpu.enabled": true, "gfx.webgpu.ignore-blocklist": true };
+
+/** Firefox on Linux has no software adapter of its own, and takes Mesa's lavapipe. */
+export function setUpVulkan(): void {
+  const folder = "/usr/share/vulkan/icd.d";
+  const find = () => (existsSync(folder) ? readdirSync(folder).find((name) => name.startsWith("lvp_icd")) : undefined);
+  if (process.platform === "linux") findOrInstall(find, "mesa-vulkan-drivers", "Install Mesa's lavapipe driver.");
 }
 
 export function launchBrowser(flags: string[] = []): Promise<Browser> {

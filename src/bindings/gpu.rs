@@ -7,6 +7,7 @@ use wasm_bindgen::prelude::*;
 use web_sys::{GpuBuffer, GpuDevice};
 
 use super::handles::{make, with};
+use super::host::Host;
 use super::numbers::{for_reading, lengths};
 use crate::dtype::DTYPES;
 use crate::error::{Result, fail};
@@ -131,6 +132,12 @@ pub fn snapshot(id: usize) -> Result<GpuBuffer> {
 #[wasm_bindgen]
 pub fn landing(id: usize) -> Result<usize> {
     make(&|_, handles| handles[id].landing())
+}
+
+/// The host's source is the mapped snapshot.
+#[wasm_bindgen]
+pub fn land(id: usize, host: &Host) {
+    with(|_, handles| handles[id].land(host));
 }
 
 #[wasm_bindgen(js_name = hasShader)]

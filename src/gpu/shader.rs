@@ -142,6 +142,7 @@ fn decoder(code: &mut String, dtype: &DType, names: Names) {
     let (format, prefix) = (dtype.element.as_block(), names[0]);
     let (values, bytes) = (format.values as usize, format.bytes as usize);
     append(code, "blocks", names);
+    format.with_grid(&mut |_| append(code, "grid", names));
     let _ = write!(
         code,
         "const {prefix}_VALUES={values}u;const {prefix}_BYTES={bytes}u;fn {prefix}_four(at:u32,i:u32)->vec4u{{"

@@ -12,6 +12,8 @@ export type ErrorCode =
   | "quantization-mismatch"
   | "not-contiguous"
   | "wrong-device"
+  | "gpu-failed"
+  | "device-lost"
   | "freed"
   | "borrowed"
   | "detached-buffer"

@@ -3,6 +3,7 @@
 import { readFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
+import { openContext } from "./gpu/open.js";
 import { open } from "./model/open.js";
 import { start } from "./runtime.js";
 import { diskStore } from "./sources/cache/disk.js";
@@ -20,6 +21,7 @@ export const init: typeof web.init = (source = new URL("./wasm/fewbits_bg.wasm",
   });
 
 export const openModel: typeof web.openModel = (source, options) => open({ init, openStore, atPath }, source, options);
+export const openGpu: typeof web.openGpu = (options) => openContext(init, options);
 export const listCache: typeof web.listCache = () => listFiles(openStore());
 export const clearCache: typeof web.clearCache = (url) => clearFiles(openStore(), url);
 

@@ -1,7 +1,7 @@
 import { dtypeNamed, registerDTypes } from "./dtypes.js";
 import { FewbitsError, messageOf } from "./errors.js";
 import type { DTypeFacts, DTypeName } from "./types.js";
-import instantiate, { connect, handleCount, tensorBytes } from "./wasm/fewbits.js";
+import instantiate, { connect, gpuBytes, handleCount, tensorBytes } from "./wasm/fewbits.js";
 
 /** Where the wasm module comes from, if not from beside the package's scripts. */
 export type WasmSource = string | URL | ArrayBuffer | ArrayBufferView<ArrayBuffer> | WebAssembly.Module;
@@ -13,6 +13,8 @@ export interface MemoryUsage {
   tensorBytes: number;
   /** Live handles, views included. */
   tensors: number;
+  /** The GPU buffers that were made for live tensors and their parameters. */
+  gpuBytes: number;
 }
 
 let memory: WebAssembly.Memory | undefined;
@@ -39,8 +41,8 @@ export function wasmMemory(): WebAssembly.Memory {
 }
 
 export function memoryUsage(): MemoryUsage {
-  if (memory === undefined) return { wasmBytes: 0, tensorBytes: 0, tensors: 0 };
-  return { wasmBytes: memory.buffer.byteLength, tensorBytes: tensorBytes(), tensors: handleCount() };
+  if (memory === undefined) return { wasmBytes: 0, tensorBytes: 0, tensors: 0, gpuBytes: 0 };
+  return { wasmBytes: memory.buffer.byteLength, tensorBytes: tensorBytes(), tensors: handleCount(), gpuBytes: gpuBytes() };
 }
 
 /** The size and range of a type. */

@@ -1,3 +1,5 @@
+import { openContext } from "./gpu/open.js";
+import type { Gpu, GpuOptions } from "./gpu/types.js";
 import { open } from "./model/open.js";
 import type { CachedFile, Model, ModelSource, OpenOptions } from "./model/types.js";
 import { start, type WasmSource } from "./runtime.js";
@@ -14,6 +16,11 @@ export function init(source?: WasmSource): Promise<void> {
 /** Opens a safetensors or GGUF model, reading only its headers. */
 export function openModel(source: ModelSource, options?: OpenOptions): Promise<Model> {
   return open({ init, openStore: webStore }, source, options);
+}
+
+/** Opens a WebGPU device for tensors, or adopts the app's. Gives `null` where there is none. */
+export function openGpu(options?: GpuOptions): Promise<Gpu | null> {
+  return openContext(init, options);
 }
 
 /** The files that `cache: true` has stored, whole or in part. */

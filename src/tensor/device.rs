@@ -8,9 +8,9 @@ use super::Tensor;
 use super::storage::Storage;
 use crate::dtype::DType;
 use crate::error::{Error, Result, fail};
-use crate::kernel::{Conversion, Operator, Rounding};
+use crate::kernel::{Conversion, Operator, Rounding, Width};
 use crate::layout::{Layout, element_count};
-use crate::ops::{Span, Target, Workspace};
+use crate::ops::{Source, Span, Target, Workspace};
 
 /// Memory on a GPU.
 pub trait Remote: Any {
@@ -69,7 +69,7 @@ impl Tensor {
     pub fn allocate_with(allocator: Allocator, dtype: &'static DType, shape: &[u64]) -> Result<Tensor> {
         dtype.check_rows(shape)?;
         let count = element_count(shape)?;
-        // Only float64 and the 64-bit integers have sizes that could pass 2^64 on the way.
+        // A count beyond this is refused too, and its size would overflow on the way.
         let memory = allocator(dtype.width().byte_length(count.min(1 << 52)))?;
         let storage = Storage::on_device(count, memory);
         Ok(Tensor { storage, dtype, layout: Layout::contiguous(shape), quantization: None })
@@ -140,6 +140,12 @@ impl Tensor {
         self.check_whole_blocks()?;
         let codes = Tensor::allocate(self.dtype, &self.layout.shape())?;
         Ok(Tensor { quantization: self.compacted_quantization()?, ..codes })
+    }
+
+    /// Writes the bytes of a whole tensor on the CPU, just as they are.
+    pub fn land(&self, source: &dyn Source) {
+        let span = Span { first: 0, count: self.dtype.width().byte_length(self.layout.count()) as usize, width: Width::of_bits(8) };
+        source.read(span, &mut self.storage.contents_mut()[..span.count]);
     }
 
     /// Runs a kernel into this tensor, numbering the elements in row-major order from `first`.

@@ -9,17 +9,22 @@ fn $_quad(start: u32, quad: u32) -> vec4u {
   return $_four(start + quad / ($_VALUES / 4) * $_BYTES, quad % ($_VALUES / 4) * 4);
 }
 
+// The word that has this byte. Here no local name can hide the array's.
+fn $_load($_at: u32) -> u32 {
+  return ?[$_at / 4];
+}
+
 fn $_byte(at: u32) -> u32 {
-  return (?[at / 4] >> (at * 8)) & 255;
+  return ($_load(at) >> (at * 8)) & 255;
 }
 
 fn $_short(at: u32) -> u32 {
-  return (?[at / 4] >> (at * 8)) & 0xffff;
+  return ($_load(at) >> (at * 8)) & 0xffff;
 }
 
 fn $_word(at: u32) -> u32 {
-  if $_BYTES % 4 == 0 { return ?[at / 4]; }
-  return (?[at / 4] >> (at * 8)) | ((?[(at + 3) / 4] << 1) << ~(at * 8));
+  if $_BYTES % 4 == 0 { return $_load(at); }
+  return ($_load(at) >> (at * 8)) | (($_load(at + 3) << 1) << ~(at * 8));
 }
 
 fn $_widen(half: u32) -> f32 {
@@ -113,6 +118,11 @@ fn $_lattice(entry: u32, signs: u32, i: u32, s: u32, scale: f32) -> vec4u {
   return $_scaled(select(codes, 256 - codes, $_flags(signs, i) != vec4u()), 128, f32(2 * s + 1) * scale);
 }
 
+//# grid
+fn $_grid($_at: u32) -> u32 {
+  return `[$_at];
+}
+
 //# exported
 fn $(quad: u32) -> vec4f {
   return bitcast<vec4f>($_quad(0, quad));
@@ -204,37 +214,37 @@ return $_scaled($_levels($_nibbles(at + 8 + n * 16, i)), 128, f32(i32(s) - 32) *
 //# iq2_xxs
 let group = at + 2 + i / 32 * 8;
 let word = $_word(group + 4);
-let entry = `[$_byte(group + i / 8 % 4) * 2 + i / 4 % 2];
+let entry = $_grid($_byte(group + i / 8 % 4) * 2 + i / 4 % 2);
 return $_lattice(entry, $_even(word >> (i / 8 % 4 * 7)), i, word >> 28, $_half(at) * 0.125);
 
 //# iq2_xs
 let word = $_short(at + 2 + i / 8 * 2);
-let entry = `[word % 512 * 2 + i / 4 % 2];
+let entry = $_grid(word % 512 * 2 + i / 4 % 2);
 return $_lattice(entry, $_even(word >> 9), i, $_nibble(at + 66, i / 16), $_half(at) * 0.125);
 
 //# iq2_s
 let n = i / 8;
-let entry = `[($_byte(at + 2 + n) + (($_byte(at + 66 + n / 4) >> (n % 4 * 2)) & 3) * 256) * 2 + i / 4 % 2];
+let entry = $_grid(($_byte(at + 2 + n) + (($_byte(at + 66 + n / 4) >> (n % 4 * 2)) & 3) * 256) * 2 + i / 4 % 2);
 return $_lattice(entry, $_byte(at + 34 + n), i, $_nibble(at + 74, i / 16), $_half(at) * 0.125);
 
 //# iq3_xxs
 let word = $_word(at + 66 + i / 32 * 4);
-let entry = `[$_byte(at + 2 + i / 4)];
+let entry = $_grid($_byte(at + 2 + i / 4));
 return $_lattice(entry, $_even(word >> (i / 8 % 4 * 7)), i, word >> 28, $_half(at) * 0.25);
 
 //# iq3_s
 let n = i / 4;
-let entry = `[$_byte(at + 2 + n) + (($_byte(at + 66 + n / 8) >> (n % 8)) & 1) * 256];
+let entry = $_grid($_byte(at + 2 + n) + (($_byte(at + 66 + n / 8) >> (n % 8)) & 1) * 256);
 return $_lattice(entry, $_byte(at + 74 + i / 8), i, $_nibble(at + 106, i / 32), $_half(at));
 
 //# iq1_s
 let word = $_short(at + 34 + i / 32 * 2);
-let entry = `[($_byte(at + 2 + i / 8) + ((word >> (i / 8 % 4 * 3)) & 7) * 256) * 2 + i / 4 % 2];
+let entry = $_grid(($_byte(at + 2 + i / 8) + ((word >> (i / 8 % 4 * 3)) & 7) * 256) * 2 + i / 4 % 2);
 return $_lattice(entry - (word >> 15) * 0x02020202, 0, i, (word >> 12) & 7, $_half(at) * 0.125);
 
 //# iq1_m
 let word = $_nibble(at + 32, i / 8);
-let entry = `[($_byte(at + i / 8) + (word & 7) * 256) * 2 + i / 4 % 2];
+let entry = $_grid(($_byte(at + i / 8) + (word & 7) * 256) * 2 + i / 4 % 2);
 let tops = (vec2($_word(at + 48), $_word(at + 52)) >> vec2(12)) & vec2(0xf000f);
 let d = tops.x | (tops.y << 8);
 let s = ($_short(at + 48 + i / 64 * 2) >> (i / 16 % 4 * 3)) & 7;

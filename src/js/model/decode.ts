@@ -87,7 +87,7 @@ export function resultBytes({ to, count }: Plan): number {
 }
 
 /** The stretch with `count` elements from index `first`. `convert` gets each piece, its place among them, and its count. */
-function segment(
+export function segment(
   { byteOffset, from, to, info }: Plan,
   first: number,
   count: number,

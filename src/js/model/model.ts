@@ -2,7 +2,10 @@ import type { Target } from "../arrays/host.js";
 import { checkApart, checkTarget } from "../arrays/operands.js";
 import { arrayLength, dtypeNamed } from "../dtypes.js";
 import { about, describe, FewbitsError } from "../errors.js";
-import { checkNames, optionalBoolean, optionalChoice, optionalFunction } from "../options.js";
+import { A_DEVICE, SESSIONS } from "../gpu/devices.js";
+import { loadOnGpu } from "../gpu/load.js";
+import type { Device } from "../gpu/types.js";
+import { checkNames, invalidOption, optionalBoolean, optionalFunction } from "../options.js";
 import type { ByteSource } from "../sources/source.js";
 import { adopt, Tensor } from "../tensor/tensor.js";
 import { allocate, BYTES } from "../typed-arrays.js";
@@ -93,18 +96,24 @@ export class OpenModel implements Model {
 
   async load<Loaded>(name: string, options?: LoadOptions): Promise<Loaded> {
     const { dtype, saturate, device } = checkNames("load", options, LOAD_NAMES);
-    optionalChoice("device", device, ["cpu"]);
+    const session = SESSIONS.get(device);
+    if (!session && device !== undefined && device !== "cpu") throw invalidOption("device", device, A_DEVICE);
     const tensor = this.#find(name);
     if (tensor.info.dtype === "complex64") {
       throw new FewbitsError("unsupported-dtype", `tensor ${describe(name)} is complex64, which only read takes`);
     }
-    if (tensor.affine && dtype === undefined) return (await this.#loadQuantized(tensor, tensor.affine)) as Loaded;
+    if (tensor.affine && dtype === undefined) {
+      const loaded = await this.#loadQuantized(tensor, tensor.affine);
+      return (session ? await loaded.to(device as Device).finally(() => loaded.free()) : loaded) as Loaded;
+    }
     const asStored = tensor.isKnown && !tensor.info.scheme ? tensor.info.dtype : undefined;
     const plan = this.#plan(tensor, dtype ?? asStored, false, saturate);
     return this.#working(plan, async () => {
+      const [fetch, unpack] = [this.#fetch.bind(this, plan), this.#unpack.bind(this, plan)];
+      if (session) return adopt(await loadOnGpu(session, plan, fetch, unpack)) as Loaded;
       const id = allocateTensor(plan);
       try {
-        await (plan.recipe ? this.#unpack(plan, tensorSink(plan, id)) : this.#fetch(plan, tensorSegments(plan, id)));
+        await (plan.recipe ? unpack(tensorSink(plan, id)) : fetch(tensorSegments(plan, id)));
       } catch (error) {
         release(id);
         throw error;

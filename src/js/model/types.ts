@@ -1,3 +1,4 @@
+import type { Device } from "../gpu/types.js";
 import type { Tensor } from "../tensor/tensor.js";
 import type { ArrayOf, Canonical, DType, DTypeName, OutOf } from "../types.js";
 
@@ -97,7 +98,8 @@ export interface ReadOptions<To extends DTypeName = DTypeName, Out = OutOf<To>> 
 export interface LoadOptions<To extends DTypeName = DTypeName> extends Pick<ReadOptions, "saturate"> {
   /** By default the stored type. */
   dtype?: To | undefined;
-  device?: "cpu" | undefined;
+  /** On a GPU the stored bytes go up as they are, and are decoded there. */
+  device?: Device | undefined;
 }
 
 export interface StreamOptions extends Pick<ReadOptions, "saturate"> {
@@ -127,7 +129,7 @@ export interface Model {
     name: string,
     options?: ReadOptions<To, Out>,
   ): Promise<NoInfer<Out>>;
-  /** Reads one tensor into wasm memory. The caller frees the handle. */
+  /** Reads one tensor into wasm memory, or onto a GPU. The caller frees the handle. */
   load<To extends DTypeName = DType>(name: string, options?: LoadOptions<To>): Promise<Tensor<Canonical<To>>>;
   /** Reads tensors in file order, converting while the bytes arrive. */
   stream(options?: StreamOptions): AsyncGenerator<StreamedTensor, void>;

@@ -2,6 +2,8 @@
 
 import { hostOf, NO_ARRAY } from "../arrays/host.js";
 import { DTYPES, type DTypeInfo } from "../dtypes.js";
+import { DEVICES } from "../gpu/devices.js";
+import type { Device } from "../gpu/types.js";
 import { wasmMemory } from "../runtime.js";
 import { allocate, FLOAT32 } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
@@ -19,8 +21,9 @@ export function replied(address: number, index: number): number {
 export const dtypeIn = (layout: number) => DTYPES[replied(layout, 0)] as DTypeInfo;
 export const sizeIn = (layout: number) => replied(layout, 1);
 export const offsetIn = (layout: number) => replied(layout, 2);
-export const shapeIn = (layout: number) => perAxis(layout, 4);
-export const stridesIn = (layout: number) => perAxis(layout, 5);
+export const deviceIn = (layout: number) => DEVICES[replied(layout, 4)] as Device;
+export const shapeIn = (layout: number) => perAxis(layout, 5);
+export const stridesIn = (layout: number) => perAxis(layout, 6);
 
 function perAxis(layout: number, first: number): readonly number[] {
   const values = [];
@@ -52,6 +55,7 @@ const SHOWN_PARAMETERS = 4;
 export function summaryOf(id: number): string {
   const layout = wasm.layoutOf(id);
   const fields = [`dtype: ${dtypeIn(layout).name}`, `shape: [${shapeIn(layout).join(", ")}]`];
+  const device = deviceIn(layout) === "cpu" ? "cpu" : "gpu";
   const hidden = parameterCountOf(id) - SHOWN_PARAMETERS;
   for (const [name, value] of Object.entries(quantizationOf(id, SHOWN_PARAMETERS) ?? {})) {
     const more = hidden > 0 ? `, … ${hidden} more` : "";
@@ -59,7 +63,7 @@ export function summaryOf(id: number): string {
       value instanceof Float32Array ? `[${Array.from(value, shortest).join(", ")}${more}]` : shortest(value as number);
     fields.push(`${name}: ${text}`);
   }
-  return `Tensor { ${fields.join(", ")}, device: cpu }`;
+  return `Tensor { ${fields.join(", ")}, device: ${device} }`;
 }
 
 /** The number with the fewest digits that is the same float32. */

@@ -29,6 +29,8 @@ let currentScope: Set<Handle> | undefined;
 /** The module's index for a live handle. Read it only after the last code of the caller's has run. */
 export let idOf: (value: unknown, name?: string) => number;
 export let isHandle: (value: unknown) => value is Handle;
+/** Keeps the garbage collector from ever freeing the handle. */
+export let pin: (handle: Handle) => void;
 let moveToCurrentScope: (handle: Handle) => void;
 
 export class Handle {
@@ -71,11 +73,15 @@ export class Handle {
     };
     registerYoung = () => {
       for (const handle of young) {
-        if (handle.#id === FREED) continue;
+        if (handle.#id === FREED || handle.#isRegistered) continue;
         forgotten?.register(handle, handle.#id, handle);
         handle.#isRegistered = true;
       }
       young.length = 0;
+    };
+    pin = (handle) => {
+      forgotten?.unregister(handle);
+      handle.#isRegistered = true;
     };
     moveToCurrentScope = (handle) => {
       handle.#scope = currentScope?.add(handle);

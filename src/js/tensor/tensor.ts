@@ -3,6 +3,9 @@
 import type { DequantizedType } from "../arrays/dequantize.js";
 import type { QuantizedType } from "../arrays/quantize.js";
 import { FewbitsError } from "../errors.js";
+import { A_DEVICE, SESSIONS } from "../gpu/devices.js";
+import type { Session } from "../gpu/session.js";
+import type { Device, FromGpuBufferOptions, GpuBuffer } from "../gpu/types.js";
 import { checkConversion, checkNames, optionalBoolean } from "../options.js";
 import type { ArrayOf, Canonical, DType, DTypeName, OutOf } from "../types.js";
 import * as wasm from "../wasm/fewbits.js";
@@ -10,6 +13,7 @@ import { integer, integers, invalidArgument, sliceSpecs } from "./arguments.js";
 import { withBytes } from "./borrow.js";
 import { callSynchronously } from "./callbacks.js";
 import {
+  deviceIn,
   dtypeIn,
   dtypeOf,
   offsetIn,
@@ -20,9 +24,9 @@ import {
   stridesIn,
   summaryOf,
 } from "./facts.js";
-import { Handle, idOf, isHandle, scope } from "./lifetime.js";
+import { Handle, idOf, isHandle, pin, scope } from "./lifetime.js";
 import * as operations from "./operations.js";
-import { CONVERSION_NAMES, from, full, read } from "./transfer.js";
+import { CONVERSION_NAMES, from, fromGpuBuffer, full, read } from "./transfer.js";
 import type {
   AliasingOptions,
   ArithmeticOptions,
@@ -53,12 +57,12 @@ const outOrNew = <T extends DType>(result: operations.Filled) =>
 
 type Operand<T extends DType> = Tensor<T> | number | bigint;
 
-/** A handle to elements in wasm memory. Every method gives a new handle, or `out`; free each when done. */
+/** A handle to elements in wasm memory or on a GPU. Every method gives a new handle, or `out`; free each when done. */
 export class Tensor<T extends DType = DType> extends Handle {
   // Own properties, so that a browser's console shows them.
   readonly dtype: T;
   readonly shape: readonly number[];
-  readonly device: "cpu" = "cpu";
+  readonly device: Device;
 
   private constructor(permit: symbol, id: number) {
     if (permit !== PERMIT)
@@ -67,6 +71,7 @@ export class Tensor<T extends DType = DType> extends Handle {
     const layout = wasm.layoutOf(id);
     this.dtype = dtypeIn(layout).name as T;
     this.shape = shapeIn(layout);
+    this.device = deviceIn(layout);
   }
 
   static {
@@ -85,6 +90,11 @@ export class Tensor<T extends DType = DType> extends Handle {
   /** Copies the data: as bits from the type's own array class or from raw bytes, and otherwise as values. */
   static from<To extends DTypeName = DType>(data: TensorData, options?: FromOptions<To>): Tensor<Canonical<To>> {
     return adopt(from(data, options));
+  }
+
+  /** Sees the start of the app's storage buffer as a tensor. It copies nothing, and never destroys the buffer. */
+  static fromGpuBuffer<To extends DTypeName>(buffer: GpuBuffer, options: FromGpuBufferOptions<To>): Tensor<Canonical<To>> {
+    return adopt(fromGpuBuffer(buffer, options));
   }
 
   static zeros<To extends DTypeName = "float32">(shape: readonly number[], dtype?: To): Tensor<Canonical<To>> {
@@ -143,9 +153,11 @@ export class Tensor<T extends DType = DType> extends Handle {
     return wasm.isFullView(idOf(this));
   }
 
-  /** Only a tensor on a GPU has one. */
-  get buffer(): never {
-    throw new FewbitsError("wrong-device", "a tensor on the CPU has no GPUBuffer; use toTypedArray or withBytes");
+  /** That of a whole tensor on a GPU. Reading it submits the queued work, and keeps it alive until `free`. */
+  get buffer(): GpuBuffer {
+    const buffer = wasm.showBuffer(idOf(this));
+    pin(this);
+    return buffer;
   }
 
   /** Whether the two have an element in common. */
@@ -303,10 +315,14 @@ export class Tensor<T extends DType = DType> extends Handle {
     return withBytes(idOf(this), fn);
   }
 
-  /** A new handle on that device. */
-  async to(device: "cpu"): Promise<Tensor<T>> {
-    if (device !== "cpu") throw invalidArgument("the device", device, '"cpu"');
-    return this.slice();
+  /** A new handle on that device: a view if the tensor is there already, and otherwise a contiguous copy. */
+  async to(device: Device): Promise<Tensor<T>> {
+    const [source, target] = [SESSIONS.get(this.device), SESSIONS.get(device)];
+    if (!target && device !== "cpu") throw invalidArgument("the device", device, A_DEVICE);
+    if (source === target) return this.slice();
+    if (!source) return adopt(await (target as Session).upload(idOf(this)));
+    const copy = adopt<T>(await source.download(idOf(this)));
+    return target ? copy.to(device).finally(() => copy.free()) : copy;
   }
 
   override toString(): string {

@@ -5,7 +5,9 @@ import { hostOf, NO_ARRAY } from "../arrays/host.js";
 import { checkSource, checkTarget, impliedType, type Source } from "../arrays/operands.js";
 import { checkNoParameters, type DTypeInfo, dtypeNamed, holds } from "../dtypes.js";
 import { FewbitsError } from "../errors.js";
-import { type Conversion, checkConversion, checkNames, optionalShape } from "../options.js";
+import { A_GPU, SESSIONS } from "../gpu/devices.js";
+import type { FromGpuBufferOptions } from "../gpu/types.js";
+import { type Conversion, checkConversion, checkNames, invalidOption, optionalShape } from "../options.js";
 import { wasmMemory } from "../runtime.js";
 import { bytesOf, isBuffer, kindOf, type TypedArray } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
@@ -69,7 +71,10 @@ export function read(id: number, out: unknown): TypedArray {
 
 /** A new tensor, which is freed again if `initialize` throws. */
 function create(dtype: DTypeInfo, shape: number[], initialize: (id: number) => void): number {
-  const id = wasm.allocate(dtype.id, shape);
+  return initialized(wasm.allocate(dtype.id, shape), initialize);
+}
+
+function initialized(id: number, initialize: (id: number) => void): number {
   try {
     initialize(id);
     return id;
@@ -86,18 +91,20 @@ export function fromElements({ source, dtype, shape }: Elements, conversion: Con
 const FROM_NAMES = new Set(["dtype", "shape", "quantization", "rounding", "seed", "saturate"]);
 const QUANTIZATION_NAMES = new Set(["scale", "zeroPoint", "axis", "blockSize"]);
 
+function optionalQuantization(quantization: unknown): AffineChoices | undefined {
+  if (quantization === undefined) return undefined;
+  const affine = checkAffineOptions(checkNames("quantization", quantization as QuantizationOptions, QUANTIZATION_NAMES));
+  if (affine.scale === undefined) throw new FewbitsError("invalid-option", "quantization needs a scale");
+  return affine;
+}
+
 export function from(data: unknown, options: FromOptions | undefined): number {
   wasmMemory();
   const given = checkNames("Tensor.from", options, FROM_NAMES);
   const { dtype: dtypeName, quantization } = given;
   const wanted = dtypeName === undefined ? undefined : dtypeNamed(dtypeName, "dtype");
   const [conversion, givenShape] = [checkConversion(given), optionalShape(given.shape)];
-  const affine =
-    quantization === undefined
-      ? undefined
-      : checkAffineOptions(checkNames("quantization", quantization as QuantizationOptions, QUANTIZATION_NAMES));
-  if (affine !== undefined && affine.scale === undefined)
-    throw new FewbitsError("invalid-option", "quantization needs a scale");
+  const affine = optionalQuantization(quantization);
   const { source, dtype, shape } = checkData(data, wanted, givenShape, affine !== undefined);
   if (dtype.isBlock) checkNoParameters(dtype, { quantization });
   if (affine !== undefined && conversion.rounding === undefined && !dtype.isFloat && source.dtype.isFloat) {
@@ -112,6 +119,24 @@ export function from(data: unknown, options: FromOptions | undefined): number {
   return create(dtype, shape, (id) => {
     if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
     write(id, source, conversion);
+  });
+}
+
+const BUFFER_NAMES = new Set(["device", "dtype", "shape", "quantization"]);
+const STORAGE_USAGE = 128;
+
+export function fromGpuBuffer(buffer: unknown, options: FromGpuBufferOptions): number {
+  wasmMemory();
+  const { device, dtype: dtypeName, shape, quantization } = checkNames("Tensor.fromGpuBuffer", options, BUFFER_NAMES);
+  const session = SESSIONS.get(device);
+  if (!session) throw invalidOption("device", device, A_GPU);
+  if (!(buffer instanceof GPUBuffer && buffer.usage & STORAGE_USAGE))
+    throw invalidArgument("the buffer", buffer, "a GPUBuffer with STORAGE usage");
+  const [dtype, affine] = [dtypeNamed(dtypeName, "dtype"), optionalQuantization(quantization)];
+  if (dtype.isBlock) checkNoParameters(dtype, { quantization });
+  const lengths = optionalShape(shape) ?? [Math.floor((8 * buffer.size) / (dtype.bits * dtype.blockSize)) * dtype.blockSize];
+  return initialized(session.context.allocate(dtype.id, lengths, buffer), (id) => {
+    if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
   });
 }
 
