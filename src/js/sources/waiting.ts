@@ -36,15 +36,14 @@ export function following(...signals: (AbortSignal | undefined)[]): AbortControl
 
 const BUSY_MILLISECONDS = 12;
 let lastPause = 0;
-let pause: Promise<void> | undefined;
 
 /** Lets other tasks run, if that has not happened for a while. Bytes that are at hand arrive without it. */
 export function pauseIfDue(): Promise<void> | undefined {
   if (performance.now() - lastPause < BUSY_MILLISECONDS) return undefined;
-  pause ??= new Promise<void>(afterOtherTasks).then(() => {
-    [pause, lastPause] = [undefined, performance.now()];
+  // Readers do not share a pause: in workerd it would never end if the request that began it were cancelled.
+  return new Promise<void>(afterOtherTasks).then(() => {
+    lastPause = performance.now();
   });
-  return pause;
 }
 
 /** Browsers slow timers down, to one a second in a hidden tab. */

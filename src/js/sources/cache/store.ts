@@ -13,6 +13,8 @@ export interface Store {
 export const STORE_NAME = "fewbits-v1";
 /** The Cache API needs URLs as keys. This name can never resolve. */
 const ORIGIN = "https://fewbits.invalid/";
+/** workerd keeps a response only for as long as its headers say. */
+const LASTING = { headers: { "Cache-Control": "max-age=31536000" } };
 
 /** `undefined` where there is no Cache API, as on pages that are not secure. */
 export async function webStore(): Promise<Store | undefined> {
@@ -24,7 +26,7 @@ export async function webStore(): Promise<Store | undefined> {
       const response = await cache.match(ORIGIN + key);
       return response && new Uint8Array(await response.arrayBuffer());
     },
-    put: (key, parts) => cache.put(ORIGIN + key, new Response(joined(parts))),
+    put: (key, parts) => cache.put(ORIGIN + key, new Response(joined(parts), LASTING)),
     delete: async (key) => void (await cache.delete(ORIGIN + key)),
   };
 }

@@ -23,9 +23,9 @@ const REDIRECTS = [301, 302, 303, 307, 308];
 const MAX_REDIRECTS = 20;
 
 /**
- * On a redirect to another origin `fetch` drops `Authorization`, but passes on every other header.
- * So with other headers, redirects are followed here. A browser hides where one leads; there the
- * request is made again with `Authorization` alone.
+ * On a redirect to another origin `fetch` passes on every header but `Authorization`, and workerd
+ * may pass on that too. So with headers, redirects are followed here. A browser hides where one
+ * leads; there the request is made with `Authorization` alone, which a browser is sure to drop.
  */
 export async function get(
   url: URL,
@@ -34,15 +34,19 @@ export async function get(
   signal: AbortSignal,
 ): Promise<Reply> {
   // Without "no-store", browsers make requests for one URL wait for each other, and copy it to their own cache.
+  // workerd refuses the option with a compatibility date before 2024-11-11.
+  const uncached: RequestInit = "cache" in Request.prototype ? { cache: "no-store" } : {};
   const send = (to: URL, own: Record<string, string>, redirect: RequestRedirect) =>
-    fetch(to.href, { headers: range ? { ...own, Range: range } : own, signal, redirect, cache: "no-store" });
+    fetch(to.href, { headers: range ? { ...own, Range: range } : own, signal, redirect, ...uncached });
   const { authorization, ...others } = headers;
-  const needsCare = Object.keys(others).length > 0;
+  const hasOthers = Object.keys(others).length > 0;
+  const isBrowser = "document" in globalThis || "importScripts" in globalThis;
+  const needsCare = hasOthers || (authorization !== undefined && !isBrowser);
   for (let [current, hasLeft, hops] = [url, false, 0]; needsCare; hops++) {
     const response = await send(current, hasLeft ? {} : headers, "manual");
     if (response.type === "opaqueredirect") break;
     const location = REDIRECTS.includes(response.status) ? response.headers.get("Location") : null;
-    if (location === null) return { response, wasRedirected: hops > 0, lostHeaders: hasLeft };
+    if (location === null) return { response, wasRedirected: hops > 0, lostHeaders: hasLeft && hasOthers };
     discard(response);
     current = new URL(location, current);
     hasLeft ||= current.origin !== url.origin;
@@ -51,7 +55,7 @@ export async function get(
     }
   }
   const response = await send(url, authorization === undefined ? {} : { authorization }, "follow");
-  return { response, wasRedirected: response.redirected, lostHeaders: needsCare };
+  return { response, wasRedirected: response.redirected, lostHeaders: hasOthers };
 }
 
 export function discard(response: Response): void {
