@@ -3,10 +3,19 @@
 
 import { spawnSync } from "node:child_process";
 import { createHash } from "node:crypto";
-import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 
 process.chdir(fileURLToPath(new URL("..", import.meta.url)));
+
+const [name, ...rest] = process.argv.slice(2);
+// npm runs `prepare` after a plain `npm install` here too. Only a project that depends on this one needs a build.
+if (name === "prepare") {
+  const { _PACOTE_NO_PREPARE_: isGitDependency, npm_config_local_prefix: project = "." } = process.env;
+  const isDependency = isGitDependency || realpathSync(project) !== realpathSync(".");
+  if (!isDependency || existsSync("dist/web.js")) process.exit();
+}
+const task = name === "prepare" ? "build" : name;
 
 const STAMP = "node_modules/.installed-lock";
 const lockHash = createHash("sha256").update(readFileSync("package-lock.json")).digest("hex");
@@ -19,7 +28,6 @@ if (!existsSync(STAMP) || readFileSync(STAMP, "utf8") !== lockHash) {
   writeFileSync(STAMP, lockHash);
 }
 
-const [task, ...rest] = process.argv.slice(2);
 const { tsImport } = await import("tsx/esm/api");
 process.argv = [process.execPath, `scripts/${task}.ts`, ...rest];
 try {

@@ -1,9 +1,11 @@
-import { cpSync, rmSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { builtinModules } from "node:module";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
+import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
-import { announce, run } from "./shell.ts";
+import { announce, run, TaskError } from "./shell.ts";
 import { setUpToolchain, WASM_TARGET } from "./toolchain.ts";
 
 /** Builds the package into dist/. */
@@ -18,7 +20,22 @@ export function buildPackage(): void {
   run(["wasm-pack", "--log-level", "error", "build", ...packFlags, "--", ...cargoFlags]);
   // npm would obey it, and leave the module out of the tarball.
   rmSync("dist/wasm/.gitignore", { force: true });
+  embedModule();
   run(["tsc", "-p", "src/js"]);
+}
+
+/** Builds unless the command line has `--no-build`, and gives the line's other arguments. */
+export function buildUnlessTold(): string[] {
+  const { values, positionals } = parseArgs({ options: { "no-build": { type: "boolean" } }, allowPositionals: true });
+  if (!values["no-build"]) buildPackage();
+  else if (!existsSync("dist/web.js")) throw new TaskError("There is no build in dist/. Leave out --no-build.");
+  return positionals;
+}
+
+/** Writes the module as a script too, for bundlers that would lose the file. */
+export function embedModule(): void {
+  const text = gzipSync(readFileSync("dist/wasm/fewbits_bg.wasm"), { level: 9 }).toString("base64");
+  writeFileSync("dist/wasm/gzipped.js", `export default "${text}";\n`);
 }
 
 /** Bundles a folder's main.ts with the built package into a static site, and gives the site's folder. */
@@ -34,6 +51,8 @@ export function buildSite(folder: string): string {
     splitting: true,
     format: "esm",
     target: "es2022",
+    // The entry point that fetches the module as a file.
+    conditions: ["module", "production"],
     // Peers of the benchmark import these where they exist.
     external: ["node:*", ...builtinModules],
     logLevel: "error",

@@ -1,4 +1,5 @@
 import { dtypeNamed, registerDTypes } from "./dtypes.js";
+import { adviceOnCompiling, checkEngine } from "./engine.js";
 import { FewbitsError, messageOf } from "./errors.js";
 import type { DTypeFacts, DTypeName } from "./types.js";
 import instantiate, { connect, handleCount, tensorBytes } from "./wasm/fewbits.js";
@@ -18,19 +19,38 @@ export interface MemoryUsage {
 let memory: WebAssembly.Memory | undefined;
 let starting: Promise<void> | undefined;
 
+/** Gives the module in place of the file beside the scripts, if an entry point has brought its own. */
+export let bundledModule: (() => Promise<WasmSource>) | undefined;
+
+export function bundleModule(load: () => Promise<WasmSource>): void {
+  bundledModule = load;
+}
+
 /** Starts the module once. A failed start can be tried again. */
 export function start(load: () => Promise<WasmSource | undefined>): Promise<void> {
-  starting ??= load()
-    .then((source) => instantiate(source === undefined ? undefined : { module_or_path: source }))
-    .then((instance) => {
-      registerDTypes(connect((code, message) => new FewbitsError(code, message)));
-      memory = instance.memory;
-    })
-    .catch((cause: unknown) => {
+  if (starting === undefined) {
+    starting = startFrom(load);
+    starting.catch(() => {
       starting = undefined;
-      throw new FewbitsError("init-failed", `could not start the wasm module: ${messageOf(cause)}`, { cause });
     });
+  }
   return starting;
+}
+
+async function startFrom(load: () => Promise<WasmSource | undefined>): Promise<void> {
+  let needsBytes = false;
+  try {
+    checkEngine();
+    needsBytes = true;
+    const source = (await load()) ?? (await bundledModule?.());
+    needsBytes = !(source instanceof WebAssembly.Module);
+    const instance = await instantiate(source === undefined ? undefined : { module_or_path: source });
+    registerDTypes(connect((code, message) => new FewbitsError(code, message)));
+    memory = instance.memory;
+  } catch (cause) {
+    const advice = needsBytes ? `; ${adviceOnCompiling()}` : "";
+    throw new FewbitsError("init-failed", `could not start the wasm module: ${messageOf(cause)}${advice}`, { cause });
+  }
 }
 
 export function wasmMemory(): WebAssembly.Memory {

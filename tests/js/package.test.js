@@ -1,10 +1,11 @@
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
-import { copyFileSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { execFileSync, spawnSync } from "node:child_process";
+import { copyFileSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join, resolve } from "node:path";
 import { after, test } from "node:test";
 import { convert, init } from "fewbits";
+import { measureDownload, SIZE_LIMIT } from "../../scripts/lib/size.ts";
 import { DTYPES, fixturePath, jsonFixture } from "./support.js";
 
 const project = mkdtempSync(join(tmpdir(), "fewbits-"));
@@ -24,6 +25,7 @@ test("the tarball has the module, the licences and the manual", () => {
   const paths = files.map(({ path }) => path);
   for (const path of [
     "dist/wasm/fewbits_bg.wasm",
+    "dist/wasm/gzipped.js",
     "dist/web.d.ts",
     "LICENSE-MIT",
     "LICENSE-APACHE",
@@ -32,6 +34,32 @@ test("the tarball has the module, the licences and the manual", () => {
   ]) {
     assert.ok(paths.includes(path), path);
   }
+});
+
+test("publint and arethetypeswrong find nothing", () => {
+  const check = (tool, ...args) => {
+    const { status, stdout, stderr } = spawnSync(resolve("node_modules/.bin", tool), args, { cwd: project });
+    assert.equal(status, 0, `${stdout}${stderr}`);
+    return String(stdout);
+  };
+  assert.match(check("publint", "run", filename, "--strict"), /All good/);
+  check("attw", filename, "--profile", "esm-only");
+});
+
+test("a Vite build of the whole API stays within the size limit", () => {
+  const { files, total } = measureDownload();
+  assert.equal(files.filter(({ name }) => name.endsWith(".wasm")).length, 1);
+  assert.ok(total <= SIZE_LIMIT, `${total} bytes gzipped, but the limit is ${SIZE_LIMIT}`);
+});
+
+test("a plain npm install in a checkout neither builds nor installs again", () => {
+  const checkout = join(project, "checkout");
+  mkdirSync(join(checkout, "scripts"), { recursive: true });
+  copyFileSync("scripts/run.js", join(checkout, "scripts/run.js"));
+  const { type, scripts } = JSON.parse(readFileSync("package.json", "utf8"));
+  writeFileSync(join(checkout, "package.json"), JSON.stringify({ type, scripts }));
+  assert.match(run("npm", ["install", "--offline"], checkout), /run\.js prepare/);
+  assert.deepEqual(readdirSync(checkout).sort(), ["package-lock.json", "package.json", "scripts"]);
 });
 
 test("the module is built with SIMD128", () => {

@@ -1,0 +1,3 @@
+import { outcomeOf } from "./job.js";
+
+self.onmessage = async ({ data }) => postMessage(await outcomeOf(data));
