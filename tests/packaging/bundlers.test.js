@@ -6,7 +6,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { fixturePath } from "../js/support.js";
 import { assertPage, outcomesAt } from "./browsers.js";
-import { assertOutcome, freshProject, sample, TOOLS } from "./project.js";
+import { assertOutcome, freshProject, MODEL_URL, sample, TOOLS } from "./project.js";
 
 const pageOf = (script) => `<!doctype html><script type="module" src="${script}"></script>`;
 const ON_LOOPBACK = ["--host", "127.0.0.1", "--port", "0"];
@@ -129,6 +129,11 @@ const NEXT_APP = {
       }, []);
       return null;
     }`,
+  "app/static/page.js": `
+    import { job } from "../../job.js";
+    export default async function Page() {
+      return <pre>{JSON.stringify(await job("${MODEL_URL}"))}</pre>;
+    }`,
   "app/job/route.js": `
     import { outcomeOf } from "../../job.js";
     export const GET = async ({ nextUrl }) => Response.json(await outcomeOf(nextUrl.searchParams.get("model")));`,
@@ -138,6 +143,9 @@ for (const bundler of ["turbopack", "webpack"]) {
   test(`Next.js with ${bundler}: client and server components, and a route`, async (context) => {
     const project = await freshProject(context, { tools: TOOLS.next, files: NEXT_APP });
     await project.run(["next", "build", `--${bundler}`]);
-    await assertPage(await project.start(["next", "start", "--hostname", "127.0.0.1", "--port", "0"]), 3);
+    const url = await project.start(["next", "start", "--hostname", "127.0.0.1", "--port", "0"]);
+    await assertPage(url, 3);
+    const [, text] = /<pre>(.*?)<\/pre>/.exec(await (await fetch(`${url}static`)).text());
+    assertOutcome(JSON.parse(text.replaceAll("&quot;", '"')));
   });
 }

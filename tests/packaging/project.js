@@ -17,7 +17,8 @@ export const TOOLS = {
   webpack: ["webpack@5.114.5", "webpack-cli@6.0.1"],
   next: ["next@16.5.3", "react@19.3.1", "react-dom@19.3.1"],
   esbuild: ["esbuild@0.28.2"],
-  deno: ["deno@2.9.6"],
+  "deno2.8": ["deno@2.8.0"],
+  "deno2.9": ["deno@2.9.6"],
   bun: ["bun@1.5.0"],
   wrangler: ["wrangler@4.173.1"],
 };

@@ -9,12 +9,16 @@ import { testScenarios } from "./scenarios.js";
 
 const PATH = fixturePath("every-type.gguf");
 
-async function testRuntime(context, project, command) {
+/** `refusals` has the errors of scenarios that this runtime cannot survive. */
+async function testRuntime(context, project, command, refusals = {}) {
   for (const source of [PATH, MODEL_URL]) {
     assertOutcome(JSON.parse(await project.run([...command, "command.js", source])));
   }
   const env = { XDG_CACHE_HOME: join(project.folder, ".cache") };
-  await testScenarios(context, (...args) => project.run([...command, "scenario-command.js", ...args], env));
+  await testScenarios(context, (name, controlUrl) => {
+    const running = project.run([...command, "scenario-command.js", name, controlUrl], env);
+    return name in refusals ? assert.rejects(running, refusals[name]) : running;
+  });
 }
 
 for (const major of [20, 24]) {
@@ -27,12 +31,23 @@ for (const major of [20, 24]) {
   });
 }
 
-test("Deno", async (context) => {
-  const project = await freshProject(context, { tools: TOOLS.deno });
-  assertOutcome(JSON.parse(await project.run(["deno", "run", "--allow-read", "command.js", PATH])));
-  const permissions = ["--allow-read", "--allow-net=127.0.0.1", "--allow-env=XDG_CACHE_HOME"];
-  await testRuntime(context, project, ["deno", "run", ...permissions]);
-});
+const DENO_VERSIONS = {
+  // It keeps the cache on disk, and hides that a reply was compressed.
+  2.8: {
+    forCache: ["--allow-write"],
+    refusals: { "reads from a host: sends ranges of a compressed file": /truncated/ },
+  },
+  2.9: { forCache: [] },
+};
+
+for (const [version, { forCache, refusals }] of Object.entries(DENO_VERSIONS)) {
+  test(`Deno ${version}`, async (context) => {
+    const project = await freshProject(context, { tools: TOOLS[`deno${version}`] });
+    assertOutcome(JSON.parse(await project.run(["deno", "run", "--allow-read", "command.js", PATH])));
+    const permissions = ["--allow-read", "--allow-net=127.0.0.1", "--allow-env=XDG_CACHE_HOME", ...forCache];
+    await testRuntime(context, project, ["deno", "run", ...permissions], refusals);
+  });
+}
 
 test("Bun", async (context) => {
   await testRuntime(context, await freshProject(context, { tools: TOOLS.bun }), ["bun"]);

@@ -14,5 +14,5 @@ const diskStorage = {
   },
 };
 
-await runScenario(...process.argv.slice(2), globalThis.caches ? await webStorage() : diskStorage);
+await runScenario(...process.argv.slice(2), globalThis.Cache?.prototype.keys ? await webStorage() : diskStorage);
 process.exit();

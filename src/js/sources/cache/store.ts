@@ -16,10 +16,11 @@ const ORIGIN = "https://fewbits.invalid/";
 /** workerd keeps a response only for as long as its headers say. */
 const LASTING = { headers: { "Cache-Control": "max-age=31536000" } };
 
-/** `undefined` where there is no Cache API, as on pages that are not secure. */
+/** `undefined` where there is no Cache API, as on pages that are not secure, or only part of one, as in Deno 2.8. */
 export async function webStore(): Promise<Store | undefined> {
   if (typeof caches === "undefined") return undefined;
   const cache = await caches.open(STORE_NAME);
+  if (!cache.keys) return undefined;
   return {
     keys: async () => (await cache.keys()).map(({ url }) => url.slice(ORIGIN.length)),
     async get(key) {

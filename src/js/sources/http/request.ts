@@ -33,14 +33,14 @@ export async function get(
   { fetch, headers }: HttpSettings,
   signal: AbortSignal,
 ): Promise<Reply> {
+  const isBrowser = "isSecureContext" in globalThis;
   // Without "no-store", browsers make requests for one URL wait for each other, and copy it to their own cache.
-  // workerd refuses the option with a compatibility date before 2024-11-11.
-  const uncached: RequestInit = "cache" in Request.prototype ? { cache: "no-store" } : {};
+  // With it, Next.js fails to prerender a page, and workerd may refuse the request.
+  const uncached: RequestInit = isBrowser ? { cache: "no-store" } : {};
   const send = (to: URL, own: Record<string, string>, redirect: RequestRedirect) =>
     fetch(to.href, { headers: range ? { ...own, Range: range } : own, signal, redirect, ...uncached });
   const { authorization, ...others } = headers;
   const hasOthers = Object.keys(others).length > 0;
-  const isBrowser = "document" in globalThis || "importScripts" in globalThis;
   const needsCare = hasOthers || (authorization !== undefined && !isBrowser);
   for (let [current, hasLeft, hops] = [url, false, 0]; needsCare; hops++) {
     const response = await send(current, hasLeft ? {} : headers, "manual");
