@@ -10,7 +10,7 @@ import { serve } from "./server.ts";
 import { run, TaskError } from "./shell.ts";
 
 /** In gzipped bytes. */
-export const SIZE_LIMIT = 220_000;
+export const SIZE_LIMIT = 200_000;
 const SITE = resolve("build/size");
 const VISITS = 15;
 
