@@ -26,6 +26,7 @@ const SET_UP = {
   onnxruntime: `import { env } from "onnxruntime-web/wasm"; env.wasm.wasmPaths = "/node_modules/onnxruntime-web/dist/";`,
   tensorflow: `import { setWasmPaths } from "@tensorflow/tfjs-backend-wasm";
     setWasmPaths("/node_modules/@tensorflow/tfjs-backend-wasm/dist/");`,
+  webgpu: "",
 };
 
 for (const [name, setUp] of Object.entries(SET_UP)) {
