@@ -15,8 +15,8 @@ const MEBIBYTE = 2 ** 20;
 
 type Header = Record<string, { data_offsets?: [number, number] }>;
 
-async function ours(source: ModelSource, reuse: boolean): Promise<unknown[]> {
-  const model = await openModel(source);
+async function ours(source: ModelSource, reuse: boolean, workers?: number): Promise<unknown[]> {
+  const model = await openModel(source, { workers });
   const results = [];
   for await (const { data } of model.stream({ reuse })) results.push(data);
   await model.close();
@@ -99,12 +99,13 @@ export async function report(): Promise<string> {
     const contenders = [
       { name: "reuse", run: () => ours(source, true) },
       { name: "new arrays", run: () => ours(source, false) },
+      { name: "one thread", run: () => ours(source, false, 0) },
       { name: "peer", run: async () => byLoop((source === blob ? blob : await reply()).arrayBuffer()) },
       { name: "reading", run: async () => drain(source === blob ? blob.stream() : ((await reply()).body as never)) },
     ];
-    const [reused = 0, fresh = 0, peer = 0, reading = 0] = (await race(contenders, 5)).values();
+    const [reused = 0, fresh = 0, alone = 0, peer = 0, reading = 0] = (await race(contenders, 5)).values();
     const versus = (ms: number) => `${Math.round(ms)} (${figure(peer / ms)}×)`;
-    times.push([kind, versus(reused), versus(fresh), Math.round(peer), Math.round(reading)]);
+    times.push([kind, versus(reused), versus(fresh), versus(alone), Math.round(peer), Math.round(reading)]);
   }
   const costs = [];
   for (const [kind, source] of Object.entries({ Blob: blob, URL: MODEL_URL, "Tenfold Blob": await tenfold(blob) })) {
@@ -115,7 +116,7 @@ export async function report(): Promise<string> {
   return [
     table(
       "SmolLM2-135M to float32, in milliseconds",
-      ["Source", "`reuse: true`", "New arrays", "`arrayBuffer()` and a JS loop", "Reading alone"],
+      ["Source", "`reuse: true`", "New arrays", "With `workers: 0`", "`arrayBuffer()` and a JS loop", "Reading alone"],
       times,
     ),
     table(

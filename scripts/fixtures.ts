@@ -6,6 +6,7 @@ import { setUpCheckpointReferences, setUpReferences } from "./lib/references.ts"
 await setUpModel();
 const runScript = setUpReferences();
 for (const script of ["conversions", "affine", "operators", "grids", "blocks", "gguf_files"]) runScript(script);
+runScript("network");
 runScript("models", MODEL_PATH);
 
 const runCheckpointScript = setUpCheckpointReferences();

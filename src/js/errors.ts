@@ -26,6 +26,7 @@ export type ErrorCode =
   | "read-failed"
   | "source-changed"
   | "not-seekable"
+  | "worker-failed"
   | "unknown-tensor"
   | "closed";
 

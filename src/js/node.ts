@@ -5,7 +5,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { openContext } from "./gpu/open.js";
 import { open } from "./model/open.js";
-import { start } from "./runtime.js";
+import { bundledModule, start } from "./runtime.js";
 import { diskStore } from "./sources/cache/disk.js";
 import { clearFiles, listFiles } from "./sources/cache/entries.js";
 import { webStore } from "./sources/cache/store.js";
@@ -14,7 +14,9 @@ import type * as web from "./web.js";
 
 export * from "./api.js";
 
-export const init: typeof web.init = (source = new URL("./wasm/fewbits_bg.wasm", import.meta.url)) =>
+export const init: typeof web.init = (
+  source = bundledModule ? undefined : new URL("./wasm/fewbits_bg.wasm", import.meta.url),
+) =>
   start(async () => {
     const path = typeof source === "string" || source instanceof URL ? toPath(String(source)) : undefined;
     return path === undefined ? source : await readFile(path);

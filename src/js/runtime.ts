@@ -62,7 +62,12 @@ export function wasmMemory(): WebAssembly.Memory {
 
 export function memoryUsage(): MemoryUsage {
   if (memory === undefined) return { wasmBytes: 0, tensorBytes: 0, tensors: 0, gpuBytes: 0 };
-  return { wasmBytes: memory.buffer.byteLength, tensorBytes: tensorBytes(), tensors: handleCount(), gpuBytes: gpuBytes() };
+  return {
+    wasmBytes: memory.buffer.byteLength,
+    tensorBytes: tensorBytes(),
+    tensors: handleCount(),
+    gpuBytes: gpuBytes(),
+  };
 }
 
 /** The size and range of a type. */

@@ -13,9 +13,9 @@ export function init(source?: WasmSource): Promise<void> {
   return start(async () => source);
 }
 
-/** Opens a safetensors or GGUF model, reading only its headers. */
+/** Opens a model, reading only its headers. */
 export function openModel(source: ModelSource, options?: OpenOptions): Promise<Model> {
-  return open({ init, openStore: webStore }, source, options);
+  return open({ init, openStore: webStore, hasWorkers: typeof Worker === "function" }, source, options);
 }
 
 /** Opens a WebGPU device for tensors, or adopts the app's. Gives `null` where there is none. */

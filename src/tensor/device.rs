@@ -144,7 +144,11 @@ impl Tensor {
 
     /// Writes the bytes of a whole tensor on the CPU, just as they are.
     pub fn land(&self, source: &dyn Source) {
-        let span = Span { first: 0, count: self.dtype.width().byte_length(self.layout.count()) as usize, width: Width::of_bits(8) };
+        let span = Span {
+            first: 0,
+            count: self.dtype.width().byte_length(self.layout.count()) as usize,
+            width: Width::of_bits(8),
+        };
         source.read(span, &mut self.storage.contents_mut()[..span.count]);
     }
 

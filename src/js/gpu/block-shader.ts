@@ -13,9 +13,14 @@ export function blockShader(dtype: DTypeName, options?: BlockShaderOptions): Blo
   wasmMemory();
   const { id, name: typeName, isBlock } = dtypeNamed(dtype, "dtype");
   if (!isBlock) throw new FewbitsError("unsupported-dtype", `blockShader takes a block type, not ${typeName}`);
-  const { name = `decode_${typeName}`, blocks = "blocks", grid = "grid" } = checkNames("blockShader", options, OPTION_NAMES);
+  const {
+    name = `decode_${typeName}`,
+    blocks = "blocks",
+    grid = "grid",
+  } = checkNames("blockShader", options, OPTION_NAMES);
   for (const [option, value] of Object.entries({ name, blocks, grid }))
-    if (typeof value !== "string" || !/^[a-z]\w*$/i.test(value)) throw invalidOption(option, value, "a WGSL identifier");
+    if (typeof value !== "string" || !/^[a-z]\w*$/i.test(value))
+      throw invalidOption(option, value, "a WGSL identifier");
   checkRoom(0);
   const marks: Record<string, string> = { $: `${name}`, "?": `${blocks}`, "`": `${grid}` };
   const entries = blockGrid(id) as Uint32Array<ArrayBuffer>;

@@ -5,7 +5,8 @@ import { FewbitsError } from "../errors.js";
 
 type Refusal = (position: number, subject: number) => FewbitsError;
 
-const fraction: Refusal = (at) => new FewbitsError("invalid-value", `the index at position ${at} is not a whole number`);
+const fraction: Refusal = (at) =>
+  new FewbitsError("invalid-value", `the index at position ${at} is not a whole number`);
 const outside = (at: number, what: string) =>
   new FewbitsError("out-of-range", `the index at position ${at} is outside ${what}`);
 
@@ -29,7 +30,8 @@ export type Expectation = [slot: number, check: number, subject: number];
 export function firstRefusal(faults: Uint32Array, expectations: Expectation[]): FewbitsError | undefined {
   for (const [slot, check, subject] of expectations) {
     const [invalid = 0, beyond = 0] = faults.subarray(2 * slot);
-    if (invalid || beyond) return REFUSALS[check]?.[Number(beyond > invalid)]?.(~Math.max(invalid, beyond) >>> 0, subject);
+    if (invalid || beyond)
+      return REFUSALS[check]?.[Number(beyond > invalid)]?.(~Math.max(invalid, beyond) >>> 0, subject);
   }
   return undefined;
 }

@@ -41,7 +41,8 @@ function uploadPieces(
       [first, filled] = [first + step, 0];
     };
     await supply((bytes) => {
-      if (!chunk && session.spare && session.spare.length >= capacity) [chunk, session.spare] = [session.spare, undefined];
+      if (!chunk && session.spare && session.spare.length >= capacity)
+        [chunk, session.spare] = [session.spare, undefined];
       chunk ??= allocate(BYTES, capacity) as Uint8Array;
       for (let done = 0; done < bytes.length; ) {
         const part = bytes.subarray(done, done + capacity - filled);

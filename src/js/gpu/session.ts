@@ -75,7 +75,9 @@ export class Session implements wasm.Session {
 
   watch(faults: GPUBuffer): void {
     const expectations = this.#expectations.splice(0);
-    this.#follow(this.#read(faults, (bytes) => firstRefusal(new Uint32Array(bytes), expectations)).catch((error) => error));
+    this.#follow(
+      this.#read(faults, (bytes) => firstRefusal(new Uint32Array(bytes), expectations)).catch((error) => error),
+    );
   }
 
   #follow(outcome: Promise<FewbitsError | undefined>): void {

@@ -38,10 +38,13 @@ import type {
   StreamOptions,
   TensorInfo,
 } from "./types.js";
+import { Pool, preparedTargets } from "./workers.js";
 
 const READ_NAMES = new Set(["dtype", "saturate", "rows", "indices", "out"]);
 const LOAD_NAMES = new Set(["dtype", "saturate", "device"]);
 const STREAM_NAMES = new Set(["dtype", "saturate", "filter", "reuse"]);
+/** Starting workers takes about as long as a smaller stream would gain. */
+const WORKERS_FROM_BYTES = 128 << 20;
 
 export class OpenModel implements Model {
   readonly format: Model["format"];
@@ -57,13 +60,19 @@ export class OpenModel implements Model {
   readonly #life = new AbortController();
   readonly #traffic = new Traffic(this.#life.signal);
   readonly #abort = () => void this.#stop(this.#signal?.reason);
+  readonly #pool: Pool | undefined;
+  /** As the caller set it. */
+  readonly #workers: number | undefined;
   #activities = 0;
 
   constructor(
     { format, metadata, tensors, isScattered }: Contents,
     sources: ByteSource[],
-    { signal, onProgress }: OpenOptions,
+    { signal, onProgress, workers }: OpenOptions,
+    poolSize: number,
   ) {
+    this.#workers = workers;
+    this.#pool = poolSize > 0 ? new Pool(poolSize, this.#life.signal) : undefined;
     this.#signal = signal;
     this.#onProgress = onProgress;
     this.#sources = sources;
@@ -150,9 +159,7 @@ export class OpenModel implements Model {
     const filter = optionalFunction("filter", options?.filter);
     const tensors = [...this.#stored.values()].filter(({ info }) => filter === undefined || filter(info));
     const plans = tensors.map((tensor) => this.#plan(tensor, dtype, true, saturate));
-    const makeTarget = optionalBoolean("reuse", reuse)
-      ? sharedTargets(plans)
-      : ({ to, count }: Plan) => checkTarget(undefined, to, count);
+    const makeTarget = optionalBoolean("reuse", reuse) ? sharedTargets(plans) : this.#newTargets(plans);
     const channel = {
       traffic: this.#traffic,
       spares: this.#spares,
@@ -165,7 +172,7 @@ export class OpenModel implements Model {
       for (const plan of plans) {
         const { name, shape } = plan.info;
         const data = await this.#working(plan, async () => {
-          const target = makeTarget(plan);
+          const target = await makeTarget(plan);
           await reader.readNext(target);
           return target.array as ArrayOf<DType>;
         });
@@ -210,6 +217,13 @@ export class OpenModel implements Model {
     } finally {
       this.#end();
     }
+  }
+
+  #newTargets(plans: Plan[]): (plan: Plan) => Target | Promise<Target> {
+    const isOwnChoice = this.#workers === undefined;
+    const isWorthwhile = !isOwnChoice || plans.reduce((sum, plan) => sum + resultBytes(plan), 0) >= WORKERS_FROM_BYTES;
+    if (this.#pool && isWorthwhile) return preparedTargets(plans, this.#pool, isOwnChoice);
+    return ({ to, count }) => checkTarget(undefined, to, count);
   }
 
   #fetch({ info, part }: Plan, segments: Segment[]): Promise<void> {

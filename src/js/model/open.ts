@@ -21,6 +21,8 @@ import type { Model, OpenOptions } from "./types.js";
 
 /** What differs between runtimes. */
 export interface Platform extends Pick<Surroundings, "atPath"> {
+  /** Whether it has Web Workers. */
+  readonly hasWorkers?: boolean;
   init(): Promise<void>;
   openStore(): Promise<Store | undefined>;
 }
@@ -36,7 +38,11 @@ const NAMES = new Set([
   "hub",
   "config",
   "raw",
+  "workers",
 ]);
+
+const USUAL_WORKERS = 4;
+const MAX_WORKERS = 32;
 
 export async function open(platform: Platform, input: unknown, options: OpenOptions | undefined): Promise<Model> {
   const given = checkNames("openModel", options, NAMES);
@@ -46,6 +52,11 @@ export async function open(platform: Platform, input: unknown, options: OpenOpti
   const settings = networkSettings(given);
   const usesCache = optionalBoolean("cache", given.cache);
   const isRaw = optionalBoolean("raw", given.raw) ?? false;
+  const workers = optionalInteger("workers", given.workers, 0);
+  const cores = globalThis.navigator?.hardwareConcurrency ?? 1;
+  const poolSize = platform.hasWorkers
+    ? Math.min(workers ?? (cores > 1 ? Math.min(cores, USUAL_WORKERS) : 0), MAX_WORKERS)
+    : 0;
   const { config } = given;
   if (config !== undefined && (typeof config !== "object" || config === null))
     throw invalidOption("config", config, "the parsed config.json");
@@ -66,7 +77,7 @@ export async function open(platform: Platform, input: unknown, options: OpenOpti
     const stored = contents ?? { format, metadata, tensors: byName(tensors) };
     const listed = format === "safetensors" && !isRaw ? await unpacked(stored, config, folder, opening.signal) : stored;
     const sources = assembler.files.map(({ source }) => source);
-    return new OpenModel(listed, [...new Set(sources)], { signal, onProgress });
+    return new OpenModel(listed, [...new Set(sources)], { signal, onProgress, workers }, poolSize);
   } catch (error) {
     await Promise.all(assembler.files.map(({ source }) => source.close?.()));
     throw error;

@@ -69,6 +69,8 @@ export interface OpenOptions {
   config?: object | undefined;
   /** Lists the tensors as they are stored, with codes and scales apart. */
   raw?: boolean | undefined;
+  /** In a browser, how many workers help a `stream` into new arrays. By default only a large one uses any. */
+  workers?: number | undefined;
 }
 
 export interface TensorInfo {

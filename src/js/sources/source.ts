@@ -57,13 +57,19 @@ export async function* streamChunks(
   } finally {
     signal.removeEventListener("abort", cancel);
     cancel();
+    reader.release?.();
   }
 }
 
 interface ChunkReader {
   read(): Promise<Uint8Array | undefined>;
   cancel(): Promise<void>;
+  /** Gives up the last chunk. */
+  release?(): void;
 }
+
+/** The last reader's, which spares the next the first touch of new memory. */
+let spareBuffer: ArrayBuffer | undefined;
 
 function bufferedReader(stream: ReadableStream<Uint8Array>, bufferBytes: number): ChunkReader {
   let reader: ReadableStreamBYOBReader;
@@ -74,14 +80,18 @@ function bufferedReader(stream: ReadableStream<Uint8Array>, bufferBytes: number)
     const plain = stream.getReader();
     return { read: async () => (await plain.read()).value, cancel: () => plain.cancel() };
   }
-  let buffer = new ArrayBuffer(Math.max(bufferBytes, 1));
+  let buffer =
+    spareBuffer && spareBuffer.byteLength >= bufferBytes ? spareBuffer : new ArrayBuffer(Math.max(bufferBytes, 1));
+  if (buffer === spareBuffer) spareBuffer = undefined;
   return {
     async read() {
       const { done, value } = await reader.read(new Uint8Array(buffer));
-      if (done) return undefined;
-      buffer = value.buffer;
-      return value;
+      if (value) buffer = value.buffer;
+      return done ? undefined : value;
     },
     cancel: () => reader.cancel(),
+    release() {
+      if (buffer.byteLength > (spareBuffer?.byteLength ?? 0)) spareBuffer = buffer;
+    },
   };
 }

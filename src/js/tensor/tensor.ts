@@ -93,7 +93,10 @@ export class Tensor<T extends DType = DType> extends Handle {
   }
 
   /** Sees the start of the app's storage buffer as a tensor. It copies nothing, and never destroys the buffer. */
-  static fromGpuBuffer<To extends DTypeName>(buffer: GpuBuffer, options: FromGpuBufferOptions<To>): Tensor<Canonical<To>> {
+  static fromGpuBuffer<To extends DTypeName>(
+    buffer: GpuBuffer,
+    options: FromGpuBufferOptions<To>,
+  ): Tensor<Canonical<To>> {
     return adopt(fromGpuBuffer(buffer, options));
   }
 

@@ -93,7 +93,9 @@ const QUANTIZATION_NAMES = new Set(["scale", "zeroPoint", "axis", "blockSize"]);
 
 function optionalQuantization(quantization: unknown): AffineChoices | undefined {
   if (quantization === undefined) return undefined;
-  const affine = checkAffineOptions(checkNames("quantization", quantization as QuantizationOptions, QUANTIZATION_NAMES));
+  const affine = checkAffineOptions(
+    checkNames("quantization", quantization as QuantizationOptions, QUANTIZATION_NAMES),
+  );
   if (affine.scale === undefined) throw new FewbitsError("invalid-option", "quantization needs a scale");
   return affine;
 }
@@ -134,7 +136,9 @@ export function fromGpuBuffer(buffer: unknown, options: FromGpuBufferOptions): n
     throw invalidArgument("the buffer", buffer, "a GPUBuffer with STORAGE usage");
   const [dtype, affine] = [dtypeNamed(dtypeName, "dtype"), optionalQuantization(quantization)];
   if (dtype.isBlock) checkNoParameters(dtype, { quantization });
-  const lengths = optionalShape(shape) ?? [Math.floor((8 * buffer.size) / (dtype.bits * dtype.blockSize)) * dtype.blockSize];
+  const lengths = optionalShape(shape) ?? [
+    Math.floor((8 * buffer.size) / (dtype.bits * dtype.blockSize)) * dtype.blockSize,
+  ];
   return initialized(session.context.allocate(dtype.id, lengths, buffer), (id) => {
     if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
   });

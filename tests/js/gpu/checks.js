@@ -5,7 +5,14 @@ import { dtypeInfo, FewbitsError, memoryUsage, scope, Tensor } from "fewbits";
 export const FLOATS = `float32 float16 bfloat16 float8_e4m3fn float8_e4m3fnuz float8_e5m2 float8_e5m2fnuz
   float8_e8m0fnu float6_e2m3fn float6_e3m2fn float4_e2m1fn`.split(/\s+/);
 export const INTEGERS = "bool int2 uint2 int4 uint4 int8 uint8 int16 uint16 int32 uint32".split(" ");
-export const MODES = ["nearest-even", "nearest-away", "toward-zero", "toward-positive", "toward-negative", "stochastic"];
+export const MODES = [
+  "nearest-even",
+  "nearest-away",
+  "toward-zero",
+  "toward-positive",
+  "toward-negative",
+  "stochastic",
+];
 
 export const fixture = async (name) => new Uint8Array(await (await fetch(`/fixtures/${name}`)).arrayBuffer());
 export const jsonFixture = async (name) => (await fetch(`/fixtures/${name}`)).json();
@@ -17,7 +24,10 @@ export function ok(condition, story) {
 }
 
 export const equal = (found, expected, story = "") =>
-  ok(JSON.stringify(found) === JSON.stringify(expected), `${story}: ${JSON.stringify(found)} is not ${JSON.stringify(expected)}`);
+  ok(
+    JSON.stringify(found) === JSON.stringify(expected),
+    `${story}: ${JSON.stringify(found)} is not ${JSON.stringify(expected)}`,
+  );
 
 export async function refuses(action, code, message) {
   let error;
@@ -26,7 +36,10 @@ export async function refuses(action, code, message) {
   } catch (thrown) {
     error = thrown;
   }
-  ok(error instanceof FewbitsError && error.code === code && message.test(error.message), `not ${code}: ${error}, from ${action}`);
+  ok(
+    error instanceof FewbitsError && error.code === code && message.test(error.message),
+    `not ${code}: ${error}, from ${action}`,
+  );
 }
 
 /** As in scripts/fixtures/blocks.py. */
@@ -41,7 +54,11 @@ export function randomBytes(length, seed = 0) {
 
 export function randomTensor(dtype, shape, seed = 0, quantization = undefined) {
   const size = shape.reduce((product, length) => product * length, 1);
-  return Tensor.from(randomBytes(Math.ceil((size * dtypeInfo(dtype).bits) / 8), seed).buffer, { dtype, shape, quantization });
+  return Tensor.from(randomBytes(Math.ceil((size * dtypeInfo(dtype).bits) / 8), seed).buffer, {
+    dtype,
+    shape,
+    quantization,
+  });
 }
 
 /** Bit for bit, with all NaNs equal. */
@@ -60,7 +77,9 @@ export function same(found, expected, story) {
       return array;
     });
     if (!(hasNaN && values.every((array) => Number.isNaN(array[index]))))
-      throw new Error(`${story}: element ${index} is ${values[0][index]}, not ${values[1][index]} (byte ${ours[at]}, not ${theirs[at]})`);
+      throw new Error(
+        `${story}: element ${index} is ${values[0][index]}, not ${values[1][index]} (byte ${ours[at]}, not ${theirs[at]})`,
+      );
   }
 }
 

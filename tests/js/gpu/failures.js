@@ -41,9 +41,24 @@ export const FAILURES = {
     const local = [() => t.at(0), () => t.toTypedArray(), () => t.withBytes(() => {}), () => t.quantize("int8")];
     for (const call of [...local, () => t.div(2), () => t.cast("int64"), () => t.copyFrom([3, 4])])
       await refuses(call, "wrong-device", /to\("cpu"\)/);
-    const mixed = [() => t.add(here), () => here.add(t), () => here.copyFrom(t), () => t.copyFrom(here), () => here.gather(t)];
-    const outs = [() => here.cast("float32", { out: t }), () => t.cast("float32", { out: here }), () => here.quantize("float32", { out: t })];
-    for (const call of [...mixed, ...outs, () => Tensor.concat([here, t]), () => scope(() => here.select(0, 0).copyFrom(t.select(0, 0)))])
+    const mixed = [
+      () => t.add(here),
+      () => here.add(t),
+      () => here.copyFrom(t),
+      () => t.copyFrom(here),
+      () => here.gather(t),
+    ];
+    const outs = [
+      () => here.cast("float32", { out: t }),
+      () => t.cast("float32", { out: here }),
+      () => here.quantize("float32", { out: t }),
+    ];
+    for (const call of [
+      ...mixed,
+      ...outs,
+      () => Tensor.concat([here, t]),
+      () => scope(() => here.select(0, 0).copyFrom(t.select(0, 0))),
+    ])
       await refuses(call, "wrong-device", /different devices/);
     equal(`${t}`, "Tensor { dtype: float32, shape: [2], device: gpu }");
     here.free();
@@ -70,7 +85,10 @@ export const FAILURES = {
 
   async "a validation error is reported, and what it spoilt cannot be read"(gpu) {
     const buffer = gpu.device.createBuffer({ size: 16, usage: GPUBufferUsage.STORAGE });
-    const [sound, broken] = [await put(gpu, Tensor.from([1, 2])), Tensor.fromGpuBuffer(buffer, { device: gpu, dtype: "int32" })];
+    const [sound, broken] = [
+      await put(gpu, Tensor.from([1, 2])),
+      Tensor.fromGpuBuffer(buffer, { device: gpu, dtype: "int32" }),
+    ];
     buffer.destroy();
     const spoilt = [sound.add(1), broken.cast("float32")];
     await refuses(() => gpu.sync(), "gpu-failed", /refused/);
@@ -86,7 +104,8 @@ export const FAILURES = {
     const gpu = await openGpu({ device });
     const [scopes, { createBuffer, pushErrorScope, popErrorScope }] = [[], device];
     device.pushErrorScope = (filter) => scopes.push({ filter }) && pushErrorScope.call(device, filter);
-    device.popErrorScope = () => ((error) => popErrorScope.call(device).then((real) => error ?? real))(scopes.pop().error);
+    device.popErrorScope = () =>
+      ((error) => popErrorScope.call(device).then((real) => error ?? real))(scopes.pop().error);
     device.createBuffer = (descriptor) => {
       if (descriptor.size !== 4000) return createBuffer.call(device, descriptor);
       scopes.findLast(({ filter }) => filter === "out-of-memory").error = new GPUOutOfMemoryError("full");
@@ -116,7 +135,12 @@ export const FAILURES = {
     const { device } = gpu;
     const buffer = device.createBuffer({ size: 8, usage: GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST });
     device.queue.writeBuffer(buffer, 0, Int8Array.of(1, 2, 3, 4, 5, 6, 7, 8));
-    const codes = Tensor.fromGpuBuffer(buffer, { device: gpu, dtype: "int8", shape: [2, 3], quantization: { scale: 0.5 } });
+    const codes = Tensor.fromGpuBuffer(buffer, {
+      device: gpu,
+      dtype: "int8",
+      shape: [2, 3],
+      quantization: { scale: 0.5 },
+    });
     const floats = Tensor.fromGpuBuffer(buffer, { device: gpu, dtype: "float32" });
     const values = codes.dequantize();
     device.queue.writeBuffer(buffer, 0, Int8Array.of(2, 4, 6, 8));
@@ -125,7 +149,11 @@ export const FAILURES = {
     ok(codes.buffer === buffer, "it is the same buffer");
     codes.free();
     equal([...(await take(floats))], [1, 2]);
-    await refuses(() => Tensor.fromGpuBuffer(buffer, { device: gpu, dtype: "int8", shape: [9] }), "size-mismatch", /8 bytes/);
+    await refuses(
+      () => Tensor.fromGpuBuffer(buffer, { device: gpu, dtype: "int8", shape: [9] }),
+      "size-mismatch",
+      /8 bytes/,
+    );
     await refuses(() => Tensor.fromGpuBuffer({}, { device: gpu, dtype: "int8" }), "invalid-argument", /STORAGE/);
     await refuses(() => Tensor.fromGpuBuffer(buffer, { dtype: "int8" }), "invalid-option", /openGpu/);
   },
@@ -142,7 +170,10 @@ export const FAILURES = {
     const t = await put(gpu, Tensor.from(range(1000), { dtype: "int4" }));
     equal([t.buffer.size, memoryUsage().gpuBytes - before], [500, 500]);
     await refuses(() => scope(() => t.narrow(0, 0, 8).buffer), "not-contiguous", /contiguous\(\)/);
-    equal(scope(() => t.narrow(0, 0, 8).contiguous().buffer.size), 4);
+    equal(
+      scope(() => t.narrow(0, 0, 8).contiguous().buffer.size),
+      4,
+    );
     const codes = t.clone();
     const work = async () => range(20, () => codes.cast("float16").free());
     await work();

@@ -16,7 +16,12 @@ const folder = mkdtempSync(join(tmpdir(), "fewbits-"));
 writeFileSync(join(folder, "index.html"), "<!doctype html><title>GPU tests</title>");
 copyFileSync("dist/wasm/fewbits_bg.wasm", join(folder, "fewbits_bg.wasm"));
 copyFileSync("tests/fixtures/every-type.gguf", join(folder, "model.gguf"));
-buildSync({ entryPoints: ["tests/js/gpu/in-browser.js"], outfile: join(folder, "main.js"), bundle: true, format: "esm" });
+buildSync({
+  entryPoints: ["tests/js/gpu/in-browser.js"],
+  outfile: join(folder, "main.js"),
+  bundle: true,
+  format: "esm",
+});
 const site = await serve({ "/": folder, "/fixtures/": "tests/fixtures" });
 after(() => {
   site.close();
@@ -41,7 +46,8 @@ describe("WebGPU", { concurrency: true }, () => {
     describe(browserName, { concurrency: false }, () => {
       let browser;
       let page;
-      const call = (name, ...given) => page.evaluate(`import("/main.js").then((main) => main.${name}(...${JSON.stringify(given)}))`);
+      const call = (name, ...given) =>
+        page.evaluate(`import("/main.js").then((main) => main.${name}(...${JSON.stringify(given)}))`);
       before(async () => {
         browser = await launch();
         page = await browser.newPage();

@@ -21,7 +21,9 @@ export async function runCase(name, settings) {
 export async function runSample(code) {
   const [lines, { log }] = [[], console];
   console.log = (...values) => lines.push(values.join(" "));
-  const url = URL.createObjectURL(new Blob([code.replace('"fewbits"', JSON.stringify(import.meta.url))], { type: "text/javascript" }));
+  const url = URL.createObjectURL(
+    new Blob([code.replace('"fewbits"', JSON.stringify(import.meta.url))], { type: "text/javascript" }),
+  );
   await import(url).finally(() => Object.assign(console, { log }));
   return lines;
 }

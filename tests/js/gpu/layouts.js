@@ -26,30 +26,89 @@ export const LAYOUTS = {
         empty: (t) => t.narrow(1, 2, 0).clone(),
       });
     }
-    await onBoth(gpu, [randomTensor("uint8", range(14, () => 2))], { "many axes": (t) => t.transpose().contiguous() });
+    await onBoth(
+      gpu,
+      [
+        randomTensor(
+          "uint8",
+          range(14, () => 2),
+        ),
+      ],
+      { "many axes": (t) => t.transpose().contiguous() },
+    );
   },
 
   async "every type is padded, and is the result of oneHot"(gpu) {
     for (const dtype of [...FLOATS, ...INTEGERS, "float64"]) {
       const modes = WIDTHS.includes(dtype) ? ["edge", "reflect", "wrap"] : [];
       await onBoth(gpu, [randomTensor(dtype, [5, 7]), Tensor.from([3, 0, 15, 7, 7], { dtype: "int32" })], {
-        constant: (t) => t.pad([[1, 2], [3, 9]], { value: 1 }),
+        constant: (t) =>
+          t.pad(
+            [
+              [1, 2],
+              [3, 9],
+            ],
+            { value: 1 },
+          ),
         oneHot: (_, indices) => indices.oneHot(16, { dtype, on: 2, off: 1 }),
-        ...Object.fromEntries(modes.map((mode) => [mode, (t) => t.pad([[1, 2], [3, 9]], { mode })])),
+        ...Object.fromEntries(
+          modes.map((mode) => [
+            mode,
+            (t) =>
+              t.pad(
+                [
+                  [1, 2],
+                  [3, 9],
+                ],
+                { mode },
+              ),
+          ]),
+        ),
       });
     }
     const quantization = { scale: Float32Array.of(1, 2, 4), zeroPoint: 3, axis: 0 };
-    await onBoth(gpu, [randomTensor("uint8", [3, 70], 0, quantization)], { real: (t) => t.pad([[1, 1], [2, 2]], { value: 8 }) });
+    await onBoth(gpu, [randomTensor("uint8", [3, 70], 0, quantization)], {
+      real: (t) =>
+        t.pad(
+          [
+            [1, 1],
+            [2, 2],
+          ],
+          { value: 8 },
+        ),
+    });
   },
 
   async "indices of any type gather and set, from either device"(gpu) {
-    for (const [dtype, indexType] of [["float16", "int32"], ["uint4", "int64"], ["float32", "float32"], ["q4_0", "int8"]]) {
-      await onBoth(gpu, [randomTensor(dtype, [3, 9, 64]), Tensor.from([[8, 0], [-1, -9]], { dtype: indexType })], {
-        there: (t, indices) => t.flip(1).gather(indices, 1),
-        here: (t) => t.gather([[2, 0], [-1, 1]]),
-        last: (t, indices) => (dtype === "q4_0" ? t.clone() : t.gather(indices, -1)),
-        oneHot: (_, indices) => indices.transpose().oneHot(5, { axis: 1, outOfRange: "off" }),
-      });
+    for (const [dtype, indexType] of [
+      ["float16", "int32"],
+      ["uint4", "int64"],
+      ["float32", "float32"],
+      ["q4_0", "int8"],
+    ]) {
+      await onBoth(
+        gpu,
+        [
+          randomTensor(dtype, [3, 9, 64]),
+          Tensor.from(
+            [
+              [8, 0],
+              [-1, -9],
+            ],
+            { dtype: indexType },
+          ),
+        ],
+        {
+          there: (t, indices) => t.flip(1).gather(indices, 1),
+          here: (t) =>
+            t.gather([
+              [2, 0],
+              [-1, 1],
+            ]),
+          last: (t, indices) => (dtype === "q4_0" ? t.clone() : t.gather(indices, -1)),
+          oneHot: (_, indices) => indices.transpose().oneHot(5, { axis: 1, outOfRange: "off" }),
+        },
+      );
     }
   },
 
@@ -92,7 +151,10 @@ export const LAYOUTS = {
       GPUComputePassEncoder.prototype.dispatchWorkgroups = dispatchWorkgroups;
       gpu.close();
     }
-    ok(widest > 8192 && widest <= 16384 && longest === 3, `a binding had ${widest} bytes, and a dispatch ${longest} workgroups`);
+    ok(
+      widest > 8192 && widest <= 16384 && longest === 3,
+      `a binding had ${widest} bytes, and a dispatch ${longest} workgroups`,
+    );
   },
 
   async "a dispatch may have more than 65,535 workgroups"(gpu) {

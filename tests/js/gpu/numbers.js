@@ -1,14 +1,31 @@
 // Values: the GPU against the CPU, which the other tests hold to the reference libraries.
 
 import { dtypeInfo, scope, Tensor } from "fewbits";
-import { bytesOf, equal, FLOATS, fixture, INTEGERS, jsonFixture, MODES, onBoth, put, randomBytes, randomTensor, range, take } from "./checks.js";
+import {
+  bytesOf,
+  equal,
+  FLOATS,
+  fixture,
+  INTEGERS,
+  jsonFixture,
+  MODES,
+  onBoth,
+  put,
+  randomBytes,
+  randomTensor,
+  range,
+  take,
+} from "./checks.js";
 
 /** Every pattern of up to 16 bits, and the edge cases of the wider types among random ones. */
 async function patterns(dtype) {
   const { bits } = dtypeInfo(dtype);
   if (bits === 16) return Tensor.from(Uint16Array.from(range(65536)).buffer, { dtype });
   if (bits < 16) return Tensor.from(Uint8Array.from([...range(256), ...randomBytes(512)]).buffer, { dtype });
-  const edges = [...(await fixture(`samples-${dtype}.bin`)), ...(dtype === "float32" ? await fixture("awkward-float32.bin") : [])];
+  const edges = [
+    ...(await fixture(`samples-${dtype}.bin`)),
+    ...(dtype === "float32" ? await fixture("awkward-float32.bin") : []),
+  ];
   return Tensor.from(Uint8Array.from([...edges, ...randomBytes(8192)]).buffer, { dtype });
 }
 
@@ -61,7 +78,11 @@ export const NUMBERS = {
       await onBoth(gpu, [randomTensor(dtype, [9, 512], 1)], {
         narrowed: (t) => t.dequantize("float16"),
         cut: (t) => t.slice([8, 0, -3], [5, 400, 3]).transpose().dequantize("bfloat16"),
-        rows: (t) => t.gather([7, 0, 7]).pad([[1, 2], [256, 0]]),
+        rows: (t) =>
+          t.gather([7, 0, 7]).pad([
+            [1, 2],
+            [256, 0],
+          ]),
       });
     }
   },
@@ -69,7 +90,10 @@ export const NUMBERS = {
   async "a subnormal scale is kept, in blocks and in parameters"(gpu) {
     const block = Uint8Array.from([1, 0, ...range(32, (index) => index - 16)]);
     const blocks = await put(gpu, Tensor.from(block, { dtype: "q8_0" }));
-    equal([...(await take(blocks.dequantize()))], range(32, (index) => (index - 16) * 2 ** -24));
+    equal(
+      [...(await take(blocks.dequantize()))],
+      range(32, (index) => (index - 16) * 2 ** -24),
+    );
     blocks.free();
     const wide = randomBytes(292 * 16);
     for (let at = 0; at < 16; at++) wide.set(bytesOf(Uint32Array.of((0x7fffff >> (2 * at)) | (at << 31))), 292 * at);
@@ -87,14 +111,21 @@ export const NUMBERS = {
     equal([...(await take(codes.dequantize()))], [5, 10, 15, 20, 80, 100, 120, 140]);
     codes.free();
     for (const length of [1, 5, 17]) {
-      const low = await put(gpu, Tensor.from(Uint8Array.from(range(length)), { quantization: { scale: 2, zeroPoint: 128 } }));
-      equal([...(await take(low.dequantize()))], range(length, (code) => 2 * (code - 128)));
+      const low = await put(
+        gpu,
+        Tensor.from(Uint8Array.from(range(length)), { quantization: { scale: 2, zeroPoint: 128 } }),
+      );
+      equal(
+        [...(await take(low.dequantize()))],
+        range(length, (code) => 2 * (code - 128)),
+      );
       low.free();
     }
   },
 
   async "parameters apply at every granularity, and follow views"(gpu) {
-    const values = (length, factor) => Float32Array.from(randomBytes(length, length), (byte) => (byte - 100.5) * factor);
+    const values = (length, factor) =>
+      Float32Array.from(randomBytes(length, length), (byte) => (byte - 100.5) * factor);
     const cases = [
       ["int8", "float32", {}, 0],
       ["uint4", "float16", { axis: 2, blockSize: 32 }, 3 * 10 * 3],
@@ -106,7 +137,8 @@ export const NUMBERS = {
       const [scale, zeroPoint] = count ? [values(count, 0.0137), values(count, 0.3)] : [0.0137, -3];
       await onBoth(gpu, [randomTensor(dtype, [3, 10, 72], 3, { scale, zeroPoint, ...grouping })], {
         whole: (t) => t.dequantize(to),
-        view: (t) => t.slice([], [9, 0, -2], [5, 70, 3]).transpose([2, 0, 1]).cast(to, { rounding: "stochastic", seed: 1 }),
+        view: (t) =>
+          t.slice([], [9, 0, -2], [5, 70, 3]).transpose([2, 0, 1]).cast(to, { rounding: "stochastic", seed: 1 }),
         gathered: (t) => t.gather([9, 0, 0, -2], 1),
         empty: (t) => t.narrow(1, 0, 0).dequantize(to),
       });

@@ -144,8 +144,9 @@ export class HttpSource implements ByteSource {
         return false;
       }
       if (status !== 200 && status !== 206) throw statusFailure(reply);
-      if (status === 206 && range && (headers.get("Content-Encoding") ?? "identity") !== "identity") {
+      if (range && (headers.get("Content-Encoding") ?? "identity") !== "identity") {
         // The range may be one of the compressed bytes, which cannot be decoded alone.
+        // And Deno decodes no reply to a ranged request.
         this.#asksForRanges = false;
         return true;
       }
