@@ -7,7 +7,7 @@ import { launchBrowser } from "./lib/browser.ts";
 import { buildPackage, buildSite } from "./lib/build.ts";
 import { MODELS_FOLDER, setUpGgufModels, setUpModel, setUpOnnxModels } from "./lib/model.ts";
 import { exposeMemoryWatch } from "./lib/resident.ts";
-import { serve } from "./lib/server.ts";
+import { ISOLATION, serve } from "./lib/server.ts";
 import { announce, run, TaskError } from "./lib/shell.ts";
 import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
@@ -34,9 +34,7 @@ run(["wasm-opt", "-O3", `bench/peers/rust/target/${WASM_TARGET}/release/peers.wa
 if (suites.includes("onnx")) await setUpOnnxModels();
 if (suites.includes("loading")) await setUpModel();
 if (suites.includes("blocks") || suites.includes("gguf")) await setUpGgufModels();
-// Isolation gives the page a fine clock, and the peers their threads.
-const isolation = { "Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp" };
-const site = await serve({ "/": folder, "/node_modules/": "node_modules", "/models/": MODELS_FOLDER }, 0, isolation);
+const site = await serve({ "/": folder, "/node_modules/": "node_modules", "/models/": MODELS_FOLDER }, 0, ISOLATION);
 const browser = await launchBrowser(["--js-flags=--expose-gc"]);
 try {
   announce("Benchmarking; keep the machine otherwise idle");
