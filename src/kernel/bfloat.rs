@@ -8,6 +8,13 @@ pub fn bf16_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
     map(src, dst, |[a, b]| concat(zip16(ZERO, a), zip16(ZERO, b)));
 }
 
+/// Bfloat16 values from their low and their high bytes.
+#[inline(always)]
+pub fn from_bytes(low: v128, high: v128) -> [v128; 4] {
+    let halves = zip8(low, high);
+    concat(zip16(opaque(ZERO), halves[0]), zip16(opaque(ZERO), halves[1]))
+}
+
 /// Leaves the nearest bfloat16, ties to even, in the upper half of each lane that is not NaN.
 #[inline(always)]
 pub fn half_even(x: v128) -> v128 {

@@ -1,7 +1,8 @@
 //! How published checkpoints make a weight from its code `x`, a scale `s` and a second parameter `z`.
 //! The order of operations and each rounding are their makers'.
 
-use super::bfloat::half_even;
+use super::bfloat::{from_bytes, half_even};
+use super::e4m3;
 use super::element::IntFormat;
 use super::integer::{bias, biased_floats};
 use super::pipeline::Context;
@@ -56,19 +57,14 @@ impl Shared {
     }
 }
 
-/// Bfloat16 values from their low and their high bytes.
-#[inline(always)]
-fn widen(low: v128, high: v128) -> [v128; 4] {
-    let halves = zip8(low, high);
-    concat(zip16(opaque(ZERO), halves[0]), zip16(opaque(ZERO), halves[1]))
-}
-
 /// For codes below 16.
 pub fn look_up_and_scale(context: &Context, src: &[u8], dst: &mut [u8]) {
     let planes: [v128; 4] = vectors(|i| load(&context.parameters.shared.planes[i]));
     let byte = |i: usize, codes| i8x16_swizzle(planes[i], codes);
     if !v128_any_true(v128_or(planes[0], planes[1])) {
-        return context.parameters.scale_decoded((src, dst), |codes| widen(byte(2, codes), byte(3, codes)));
+        return context
+            .parameters
+            .scale_decoded((src, dst), |codes| from_bytes(byte(2, codes), byte(3, codes)));
     }
     context.parameters.scale_decoded((src, dst), |codes| {
         let (low, high) = (zip8(byte(0, codes), byte(1, codes)), zip8(byte(2, codes), byte(3, codes)));
@@ -76,36 +72,8 @@ pub fn look_up_and_scale(context: &Context, src: &[u8], dst: &mut [u8]) {
     });
 }
 
-/// The bfloat16 of a float8_e4m3fn magnitude, if that were normal.
-const fn as_normal(magnitude: u8) -> u16 {
-    ((magnitude as u16) << 4) + ((127 - 7) << 7)
-}
-
-/// What [`as_normal`] gets wrong, as low and as high bytes, by the magnitude plus one: NaN first, then the subnormals.
-static CORRECTIONS: [[u8; 16]; 2] = {
-    let mut bytes = [[0; 16]; 2];
-    let mut index = 0;
-    while index <= 8 {
-        let magnitude = (index as u8 + 127) % 128;
-        let right = if index == 0 { f32::NAN } else { magnitude as f32 / 512.0 };
-        [bytes[0][index], bytes[1][index]] =
-            ((right.to_bits() >> 16) as u16 ^ as_normal(magnitude)).to_le_bytes();
-        index += 1;
-    }
-    bytes
-};
-
-/// Twice as fast as the decoder that serves every 8-bit format, and then the product.
 pub fn scale_e4m3(context: &Context, src: &[u8], dst: &mut [u8]) {
-    let corrections: [v128; 2] = vectors(|i| opaque(load(&CORRECTIONS[i])));
-    context.parameters.scale_decoded((src, dst), |codes| {
-        let index = v128_and(i8x16_add(codes, splat8(1)), splat8(0x7f));
-        let low = v128_and(i16x8_shl(codes, 4), splat8(0xf0));
-        let exponent = i8x16_add(v128_and(u16x8_shr(codes, 4), splat8(7)), splat8((as_normal(0) >> 8) as u8));
-        let high = v128_or(exponent, v128_and(codes, splat8(0x80)));
-        let corrected = |bytes, i: usize| v128_xor(bytes, i8x16_swizzle(corrections[i], index));
-        widen(corrected(low, 0), corrected(high, 1))
-    });
+    context.parameters.scale_decoded((src, dst), e4m3::decoder());
 }
 
 /// SIMD128 cannot gather. Tables of over 16 values hold scales, which are few.
@@ -119,27 +87,52 @@ pub fn multiply_add(context: &Context, src: &[u8], dst: &mut [u8]) {
     context.parameters.apply((src, dst), |v| v, |x, scale, zero| f32x4_add(f32x4_mul(x, scale), zero), |v| v);
 }
 
+const BYTE: IntFormat = IntFormat { bits: 8, signed: false };
+
+/// `x * s + z` with both steps rounded to float16, or else to bfloat16. A NaN has no low bits to carry from.
 #[inline(always)]
-fn round_twice(context: &Context, src: &[u8], dst: &mut [u8], round: impl Fn(v128) -> v128) {
-    const BYTE: IntFormat = IntFormat { bits: 8, signed: false };
-    let bias = F32::splat(bias(BYTE).into());
-    let combine = |x, scale, zero| round(f32x4_add(round(f32x4_mul(f32x4_sub(x, bias), scale)), zero));
-    context.parameters.apply((src, dst), |v| biased_floats::<1>(v, BYTE), combine, |v| v);
-}
-
-pub fn multiply_add_bf16(context: &Context, src: &[u8], dst: &mut [u8]) {
-    // A NaN here has no low bits for the rounding to carry from.
-    round_twice(context, src, dst, |x| v128_and(half_even(x), splat32(0xffff_0000)));
-}
-
-pub fn multiply_add_f16(context: &Context, src: &[u8], dst: &mut [u8]) {
-    let (up, down) = (splat32((127 + 112) << 23), splat32((127 - 112) << 23));
-    round_twice(context, src, dst, |x| {
+fn round_twice<const IS_HALF: bool>(x: v128, scale: v128, zero: v128) -> v128 {
+    let round = |x| {
+        if !IS_HALF {
+            return v128_and(half_even(x), splat32(0xffff_0000));
+        }
         // Sums and whole multiples of float16 values are exact where they are subnormal, so rounding only
         // drops 13 bits. What has passed float16's range then overflows on the way up.
         let rounded = i32x4_add(i32x4_add(x, splat32(0xfff)), v128_and(u32x4_shr(x, 13), splat32(1)));
+        let (up, down) = (splat32((127 + 112) << 23), splat32((127 - 112) << 23));
         f32x4_mul(f32x4_mul(v128_and(rounded, splat32(0xffff_e000)), up), down)
-    });
+    };
+    round(f32x4_add(round(f32x4_mul(x, scale)), zero))
+}
+
+#[inline(never)]
+pub fn multiply_add_rounded<const IS_HALF: bool>(context: &Context, src: &[u8], dst: &mut [u8]) {
+    let bias = F32::splat(bias(BYTE).into());
+    let combine = |x, scale, zero| round_twice::<IS_HALF>(f32x4_sub(x, bias), scale, zero);
+    context.parameters.apply((src, dst), |v| biased_floats::<1>(v, BYTE), combine, |v| v);
+}
+
+/// The same for codes below 16: each block's sixteen values are computed once, and looked up.
+pub fn tabulate<const IS_HALF: bool>(context: &Context, src: &[u8], dst: &mut [u8]) {
+    let block = 1 << context.parameters.shift;
+    if block < 32 {
+        return multiply_add_rounded::<IS_HALF>(context, src, dst);
+    }
+    let codes: [v128; 4] =
+        vectors(|i| opaque(f32x4_convert_i32x4(i32x4_add(u32x4(0, 1, 2, 3), u32x4_splat(4 * i as u32)))));
+    let by_byte = opaque(u32x4(0x0c08_0400, 0x0d09_0501, 0x0e0a_0602, 0x0f0b_0703));
+    for (index, (src, dst)) in src.chunks(block).zip(dst.chunks_mut(4 * block)).enumerate() {
+        let [scale, zero] = context.parameters.at(index * block);
+        let [a, b, c, d] = vectors(|i| i8x16_swizzle(round_twice::<IS_HALF>(codes[i], scale, zero), by_byte));
+        let (front, back) = (zip32(a, b), zip32(c, d));
+        let ([_, second], [third, fourth]) = (zip64(front[0], back[0]), zip64(front[1], back[1]));
+        map(src, dst, |[codes]| {
+            let high = zip8(i8x16_swizzle(third, codes), i8x16_swizzle(fourth, codes));
+            let low =
+                if IS_HALF { zip8(opaque(ZERO), i8x16_swizzle(second, codes)) } else { [opaque(ZERO); 2] };
+            concat(zip16(low[0], high[0]), zip16(low[1], high[1]))
+        });
+    }
 }
 
 pub fn normalize(_: &Context, src: &[u8], dst: &mut [u8]) {

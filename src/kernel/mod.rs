@@ -7,6 +7,7 @@ mod arithmetic;
 mod bfloat;
 pub mod blocks;
 pub mod byte_order;
+mod e4m3;
 mod element;
 mod extremes;
 mod formulas;

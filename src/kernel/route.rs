@@ -6,7 +6,7 @@ use super::formulas::{self, Formula};
 use super::pipeline::{Guard, Pipeline, Settings};
 use super::rounding::{self, Rounding};
 use super::simd::{F32, F64};
-use super::{affine, bfloat, blocks, guard, integer, minifloat, packing, wide};
+use super::{affine, bfloat, blocks, e4m3, guard, integer, minifloat, packing, wide};
 
 /// The choices of a conversion. `docs/numerics.md` gives their meaning and their defaults.
 #[derive(Clone, Copy, Debug, Default)]
@@ -69,10 +69,10 @@ impl Pipeline {
         pipeline
     }
 
-    /// Codes of at least a byte, which index a table if it has `entries`, to a checkpoint's weights.
+    /// Codes of `bits`, in at least a byte each, which index a table if it has `entries`, to a checkpoint's weights.
     /// `to` is a float type, but any for plain codes, and int32 for [`Formula::WideWhole`].
     pub fn weight(
-        from: Element,
+        (from, bits): (Element, u8),
         entries: usize,
         formula: Formula,
         to: Element,
@@ -89,8 +89,10 @@ impl Pipeline {
             Formula::Product | Formula::Affine | Formula::Normalized if is_small && entries == 0 => {
                 pipeline.then(affine::dequantize_small, 32)
             }
-            Formula::BiasedHalf => pipeline.then(formulas::multiply_add_f16, 32),
-            Formula::BiasedBrain => pipeline.then(formulas::multiply_add_bf16, 32),
+            Formula::BiasedHalf if bits <= 4 => pipeline.then(formulas::tabulate::<true>, 32),
+            Formula::BiasedBrain if bits <= 4 => pipeline.then(formulas::tabulate::<false>, 32),
+            Formula::BiasedHalf => pipeline.then(formulas::multiply_add_rounded::<true>, 32),
+            Formula::BiasedBrain => pipeline.then(formulas::multiply_add_rounded::<false>, 32),
             _ => {
                 if entries > 0 {
                     pipeline.then(formulas::look_up, 32)
@@ -196,6 +198,7 @@ impl Pipeline {
             Element::F16 => self.then(minifloat::f16_to_f32, 32),
             Element::BF16 => self.then(bfloat::bf16_to_f32, 32),
             Element::E8M0 => self.then(bfloat::e8m0_to_f32, 32),
+            Element::E4M3 => self.then(e4m3::to_f32, 32),
             Element::Block(_) => self.then(blocks::decode, 32),
             Element::Float(_) => self.then(minifloat::codes_to_f32, 32),
             Element::Int(IntFormat { bits: 64, .. }) => self.then(wide::int64_to_f64, 64),

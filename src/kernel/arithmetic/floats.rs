@@ -41,6 +41,19 @@ pub fn to_odd<L: FloatLanes>(job: Job, inputs: [&[u8]; 3], dst: &mut [u8]) {
     }
 }
 
+/// `a * b + c` on float32, to nearest. The f64 sum is as good as the exact one unless it may be a tie.
+pub fn single_fma(_: Job, inputs: [&[u8]; 3], dst: &mut [u8]) {
+    map_operands::<1>(inputs, dst, |a, b, c| {
+        let (products, c) = (vectors::<2>(|i| f64x2_mul(promote(a)[i], promote(b)[i])), promote(c));
+        let mut sums: [v128; 2] = vectors(|i| f64x2_add(products[i], c[i]));
+        // Every tie, among the subnormals too, ends in 28 zeros.
+        if v128_any_true(i32x4_eq(i32x4_shl(low_32_bits(sums[0], sums[1]), 4), opaque(ZERO))) {
+            sums = vectors(|i| odd_sum::<F64>(products[i], c[i]));
+        }
+        demote(sums[0], sums[1])
+    });
+}
+
 /// Knuth's TwoSum finds what the nearest sum lacks. That is NaN, and changes nothing, if the sum is not finite.
 #[inline(always)]
 pub fn odd_sum<L: FloatLanes>(a: v128, b: v128) -> v128 {

@@ -90,6 +90,7 @@ impl Arithmetic {
             (Element::Int(_) | Element::F16 | Element::F32, _) if is_native => {
                 (Element::F32, floats::nearest::<F32>)
             }
+            (Element::F32, _) if rounding == Rounding::NearestEven => (element, floats::single_fma),
             (Element::F16 | Element::BF16, _) if !is_stochastic => (Element::F32, floats::to_odd::<F32>),
             (Element::F16 | Element::BF16 | Element::F32, _) => (Element::F64, floats::to_odd::<F64>),
             _ => return None,

@@ -60,7 +60,8 @@ impl Workspace {
         to: Element,
         conversion: Conversion,
     ) -> std::result::Result<(), Rejected> {
-        let pipeline = Pipeline::weight(codes.dtype.element, table.len(), formula, to, conversion);
+        let pipeline =
+            Pipeline::weight((codes.dtype.element, codes.bits), table.len(), formula, to, conversion);
         let mut shared = Shared::EMPTY;
         shared.set_table(table);
         shared.wide = wide;
