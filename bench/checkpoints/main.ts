@@ -14,15 +14,11 @@ const SHAPES = [
 ] as const;
 const LATENCY_MS = 50;
 
-async function measure(name: string, rows: number, columns: number, isLast: boolean): Promise<string[]> {
+async function measure(name: string, rows: number, columns: number): Promise<string[]> {
   const { source, config, loop, peer } = (CASES[name] as (typeof CASES)[string])(rows, columns);
   const model = await openModel(source, { config });
   const [weight = ""] = model.tensors.keys();
-  const [out, expected, narrow] = [
-    new Float32Array(rows * columns),
-    new Float32Array(rows * columns),
-    new Uint16Array(rows * columns),
-  ];
+  const [out, expected] = [new Float32Array(rows * columns), new Float32Array(rows * columns)];
   loop(expected);
   if (!sameBytes(await model.read(weight, { out }), expected)) throw new Error(`the loop disagrees on ${name}`);
   const crate = peer && (await schemePeer(peer, rows, columns));
@@ -32,15 +28,12 @@ async function measure(name: string, rows: number, columns: number, isLast: bool
     { name: "loop", run: () => loop(expected) },
     ...(crate ? [crate] : []),
     { name: "load", run: async () => (await model.load(weight, { dtype: "float32" })).free() },
-    ...(isLast ? [{ name: "narrow", run: () => model.read(weight, { dtype: "bfloat16", out: narrow }) }] : []),
   ];
   const times = await race(contenders, 5);
   const rate = (name: string) => out.length / (times.get(name) as number) / 1e6;
-  const versus = ["loop", ...(crate ? [crate.name] : [])].map((other) => `${figure(rate("read") / rate(other))}×`);
-  return [
-    [figure(rate("read")), ...versus].join(", "),
-    ...(isLast ? [figure(rate("load")), figure(rate("narrow"))] : []),
-  ];
+  const versus = (ours: string, peer?: string) =>
+    figure(rate(ours)) + (peer ? `, ${figure(rate(ours) / rate(peer))}×` : "");
+  return [versus("read", "loop"), versus("load", crate?.name)];
 }
 
 /** anamnesis leaves GPTQ and AWQ transposed, and for LLM.int8 multiplies in another order. */
@@ -57,12 +50,14 @@ export async function report(wanted: (name: string) => boolean): Promise<string>
   for (const name of Object.keys(CASES)) {
     const row = [name];
     for (const shape of SHAPES)
-      if (wanted(`${name} ${shape.join("×")}`))
-        row.push(...(await measure(name, shape[0], shape[1], shape === SHAPES[1])));
+      if (wanted(`${name} ${shape.join("×")}`)) row.push(...(await measure(name, shape[0], shape[1])));
     if (row.length > 1) rows.push(row);
   }
-  const [small, middle, large] = SHAPES.map((shape) => shape.join("×")) as [string, string, string];
-  return table("Packed checkpoints", ["Scheme", small, middle, "… by `load`", "… to bfloat16", large], rows);
+  return table(
+    "Packed checkpoints",
+    ["Scheme", ...SHAPES.flatMap((shape) => [`\`read\`, ${shape.join("×")}`, "`load`"])],
+    rows,
+  );
 }
 
 export async function onnxReport(): Promise<string> {

@@ -6,7 +6,7 @@ use std::cell::RefCell;
 use bytemuck::{cast_slice, cast_slice_mut};
 use wasm_bindgen::prelude::*;
 
-use super::WORKSPACE;
+use super::handles;
 use super::host::{Host, HostTarget};
 use super::numbers::for_reading;
 use crate::dtype::DTYPES;
@@ -83,10 +83,17 @@ pub fn transpose_stage(from: usize, to: usize, lines: u32, length: u32, pitch: u
     });
 }
 
-/// Decodes into the host's target or, without one, onto the stage at `end`, which is after all the
-/// parts and their slack. `src/js/model/packed/stage.ts` lists the numbers of `job`.
+/// Decodes into the host's target, into the same place of a tensor, or else onto the stage at `end`, which is
+/// after all the parts and their slack. `src/js/model/packed/stage.ts` lists the numbers of `job`.
 #[wasm_bindgen(js_name = decodeStage)]
-pub fn decode_stage(host: Option<Host>, end: usize, to: usize, saturate: bool, job: &[f64]) -> Result<()> {
+pub fn decode_stage(
+    host: Option<Host>,
+    tensor: Option<usize>,
+    end: usize,
+    to: usize,
+    saturate: bool,
+    job: &[f64],
+) -> Result<()> {
     let mut numbers = job.iter().map(|&number| number as u64);
     let mut next = || numbers.next().unwrap_or(0);
     STAGE.with_borrow_mut(|stage| {
@@ -118,11 +125,17 @@ pub fn decode_stage(host: Option<Host>, end: usize, to: usize, saturate: bool, j
         };
         let wide = *job.last_chunk().unwrap_or(&[0.0; 2]);
         let weight = Weight { codes, table, grid: (grid.width > 0).then_some(grid), wide, formula };
-        let (hosted, staged) =
-            (host.as_ref().map(|host| HostTarget { host, has_source: false }), Slice::new(rest));
-        let target: &dyn Target = if let Some(hosted) = &hosted { hosted } else { &staged };
-        WORKSPACE.with_borrow_mut(|workspace| {
-            workspace.decode_weight(weight, range, (target, &DTYPES[to]), for_reading(saturate))
+        handles::with(|workspace, handles| {
+            let mut decode = |target: &dyn Target| {
+                workspace.decode_weight(weight, range, (target, &DTYPES[to]), for_reading(saturate))
+            };
+            match (&host, tensor) {
+                (Some(host), _) => decode(&HostTarget { host, has_source: false }),
+                (_, Some(id)) => {
+                    decode(&handles[id].as_strided(&[range.1], &[1], range.0 as i64)?.as_target())
+                }
+                _ => decode(&Slice::new(rest)),
+            }
         })
     })
 }

@@ -108,6 +108,11 @@ impl Tensor {
         Port { tensor: self, lends: true }
     }
 
+    /// For a tensor on the CPU.
+    pub fn as_target(&self) -> impl Target {
+        self.port()
+    }
+
     /// Copies the elements out, packed, in row-major order.
     pub fn read(&self, workspace: &mut Workspace, target: &dyn Target) -> Result<()> {
         self.check_local("toTypedArray")?;

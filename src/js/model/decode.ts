@@ -211,8 +211,6 @@ export function relaySink(
   };
 }
 
-export function tensorSink(plan: Plan, id: number): Sink {
-  return relaySink(plan, (array, first, count) =>
-    wasm.writePart(id, hostOf({ array, kind: BYTES }, NO_ARRAY), plan.to.id, first, count, false, false),
-  );
+export function tensorSink({ to, saturate }: Plan, id: number): Sink {
+  return (stage, first, count) => stage.decode(first, count, id, to, saturate);
 }

@@ -30,10 +30,11 @@ export class Stage {
     this.#job = this.#prepare(recipe, first, end);
   }
 
-  /** Decodes some of the elements into the host's target. */
-  decode(first: number, count: number, host: Host, to: DTypeInfo, saturate: boolean): void {
+  /** Decodes some of the elements into a host's target, or into their place in the tensor with this id. */
+  decode(first: number, count: number, target: Host | number, to: DTypeInfo, saturate: boolean): void {
+    const [host, id] = typeof target === "number" ? [undefined, target] : [target];
     this.#job.set([first, count]);
-    decodeStage(host, this.#top, to.id, saturate, this.#job);
+    decodeStage(host, id, this.#top, to.id, saturate, this.#job);
   }
 
   #take(length: number): number {
@@ -54,7 +55,7 @@ export class Stage {
     const job = typeof values === "object" && "data" in values ? this.#prepare(values, first, end) : undefined;
     const at = this.#take(4 * (end - first));
     const floats = () => new Float32Array(wasmMemory().buffer, this.#address + at, end - first);
-    if (job) decodeStage(undefined, at, dtypeNamed("float32", "dtype").id, false, job);
+    if (job) decodeStage(undefined, undefined, at, dtypeNamed("float32", "dtype").id, false, job);
     else if (typeof values === "number") floats().fill(values);
     else floats().set(values as ArrayLike<number>);
     return at;
