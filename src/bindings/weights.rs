@@ -92,7 +92,7 @@ pub fn decode_stage(
     end: usize,
     to: usize,
     saturate: bool,
-    job: &[f64],
+    #[wasm_bindgen(unchecked_param_type = "number[]")] job: &[f64],
 ) -> Result<()> {
     let mut numbers = job.iter().map(|&number| number as u64);
     let mut next = || numbers.next().unwrap_or(0);

@@ -21,7 +21,7 @@ export const MAX_GAP_BYTES = 256;
 /** It is valid until the next `await`. */
 export class Stage {
   readonly #held: ReadonlyMap<Recipe, Held>;
-  readonly #job: Float64Array;
+  readonly #job: number[];
   #top = 0;
   #address = 0;
 
@@ -33,7 +33,7 @@ export class Stage {
   /** Decodes some of the elements into a host's target, or into their place in the tensor with this id. */
   decode(first: number, count: number, target: Host | number, to: DTypeInfo, saturate: boolean): void {
     const [host, id] = typeof target === "number" ? [undefined, target] : [target];
-    this.#job.set([first, count]);
+    this.#job.splice(0, 2, first, count);
     decodeStage(host, id, this.#top, to.id, saturate, this.#job);
   }
 
@@ -62,7 +62,7 @@ export class Stage {
   }
 
   /** The numbers that `decodeStage` takes. */
-  #prepare(recipe: Recipe, first: number, end: number): Float64Array {
+  #prepare(recipe: Recipe, first: number, end: number): number[] {
     const { dtype, bits, order = "low-first", columns, table, grid } = recipe;
     const formula = grid?.formula ?? "plain";
     const job = [first, end - first, FORMULAS.indexOf(formula), ...this.#codes(recipe, first, end)];
@@ -77,7 +77,7 @@ export class Stage {
       job.push(this.#floats(grid.scale, ...range), this.#floats(grid.zero ?? 0, ...range), range[0]);
       job.push(grid.width, grid.rowBlock, grid.columnBlock, grid.period, grid.advance);
     }
-    return new Float64Array(job);
+    return job;
   }
 
   #codes(recipe: Recipe, first: number, end: number): [at: number, origin: number, pitch: number, columnPitch: number] {
