@@ -25,6 +25,27 @@ const VALUE_TYPES: [&str; 13] = [
     "float64",
 ];
 
+/// llama.cpp's `general.file_type` for a model that is mostly of each type. Where it has several mixes of
+/// one type, this is the medium one.
+#[rustfmt::skip]
+const FILE_TYPES: [(u8, u8); 27] = [
+    // By GGML's id: the floats, the short blocks, the K types, the IQ types, the rest.
+    (0, 0), (1, 1), (30, 32),
+    (2, 2), (3, 3), (6, 8), (7, 9), (8, 7),
+    (10, 10), (11, 12), (12, 15), (13, 17), (14, 18),
+    (16, 19), (17, 20), (18, 23), (19, 24), (20, 25), (21, 26), (22, 29), (23, 30), (29, 31),
+    (34, 36), (35, 37), (39, 38), (40, 39), (41, 40),
+];
+
+pub fn file_type(dtype: &DType) -> Option<u32> {
+    FILE_TYPES.iter().find(|&&(id, _)| dtype.ggml_id == Some(id.into())).map(|&(_, label)| label.into())
+}
+
+/// The number of this type in metadata.
+pub fn value_type(dtype: &DType) -> Option<u32> {
+    VALUE_TYPES.iter().position(|&name| name == dtype.name).map(|index| index as u32)
+}
+
 /// What the parser has met, in file order. Places are bytes from the start of the file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {

@@ -15,6 +15,28 @@ const NUMBER = 2;
 const NUMBERS = 3;
 const STRINGS = 4;
 
+/** A value with what writing it again needs, and a JavaScript value does not tell. */
+export interface StoredValue {
+  /** Of the value or its items: a number type, `bool`, `string` or `array`. */
+  readonly type: string;
+  readonly isArray: boolean;
+  readonly value: unknown;
+  /** The bytes of each string, which may not be UTF-8, or the arrays inside. */
+  readonly parts?: () => (Uint8Array | StoredValue)[];
+}
+
+const storedValues = new WeakMap<object, ReadonlyMap<string, StoredValue> | undefined>();
+
+/** `undefined` unless this is the metadata of a GGUF model. */
+export const storedValuesOf = (metadata: object) => storedValues.get(metadata);
+
+/** What a model shows as its `metadata`. */
+export function metadataObject(metadata: Map<string, MetadataValue>): Record<string, MetadataValue> {
+  const object = Object.fromEntries(metadata);
+  storedValues.set(object, storedValues.get(metadata));
+  return object;
+}
+
 export function metadataOf(
   header: Uint8Array,
   events: Uint32Array,
@@ -32,23 +54,36 @@ export function metadataOf(
     return dtype.name === "bool" ? Array.from(target.array, Boolean) : target.array;
   };
 
-  const value = (): MetadataValue => {
+  const nextValue = (): StoredValue => {
     const [kind, at, count, id] = next();
-    if (kind === TEXT) return text(at, count);
-    if (kind === NUMBER) return numbers(at, 1, DTYPES[id] as DTypeInfo)[0] as MetadataValue;
-    if (kind === NUMBERS) return numbers(at, count, DTYPES[id] as DTypeInfo) as MetadataValue;
-    if (kind !== STRINGS) return Array.from({ length: count }, value);
+    if (kind === TEXT)
+      return { type: "string", isArray: false, value: text(at, count), parts: () => [header.subarray(at, at + count)] };
+    if (kind === NUMBER || kind === NUMBERS) {
+      const dtype = DTYPES[id] as DTypeInfo;
+      const values = numbers(at, count, dtype);
+      return { type: dtype.name, isArray: kind === NUMBERS, value: kind === NUMBERS ? values : values[0] };
+    }
+    if (kind !== STRINGS) {
+      const arrays = Array.from({ length: count }, nextValue);
+      return { type: "array", isArray: true, value: arrays.map(({ value }) => value), parts: () => arrays };
+    }
     stringsRead += count;
-    return lazyStrings(header, at, stringEnds.subarray(stringsRead - count, stringsRead));
+    const ends = stringEnds.subarray(stringsRead - count, stringsRead);
+    // Each string comes after the 8 bytes of its length.
+    const parts = () => Array.from(ends, (end, index) => header.subarray((ends[index - 1] ?? at) + 8, end));
+    return { type: "string", isArray: true, value: lazyStrings(header, at, ends), parts };
   };
 
-  const metadata = new Map<string, MetadataValue>();
+  const [metadata, stored] = [new Map<string, MetadataValue>(), new Map<string, StoredValue>()];
   while (4 * eventsRead < events.length) {
     const [, at, length] = next();
     const key = text(at, length);
     if (metadata.has(key))
       throw new FewbitsError("invalid-file", `metadata key ${describe(key)} appears twice in the header`);
-    metadata.set(key, value());
+    const found = nextValue();
+    stored.set(key, found);
+    metadata.set(key, found.value as MetadataValue);
   }
+  storedValues.set(metadata, stored);
   return metadata;
 }

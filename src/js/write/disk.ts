@@ -1,0 +1,29 @@
+import { randomUUID } from "node:crypto";
+import { open, rename, rm, stat } from "node:fs/promises";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { describe } from "../errors.js";
+import type { OpenPath } from "./output.js";
+
+/** Writes beside the path, and renames the file once all of it is on the disk. */
+export const openPath: OpenPath = async (location) => {
+  const path = location instanceof URL || /^file:/i.test(location) ? fileURLToPath(location) : resolve(location);
+  const old = await stat(path).catch(() => undefined);
+  if (old && !old.isFile()) throw new Error(`${describe(path)} is a folder or a device`);
+  const partial = join(dirname(path), `.fewbits-${randomUUID()}.partial`);
+  const file = await open(partial, "wx", old?.mode);
+  return {
+    async write(bytes) {
+      for (let done = 0; done < bytes.length; )
+        done += (await file.write(bytes, done, bytes.length - done)).bytesWritten;
+    },
+    async close() {
+      // The umask has narrowed the mode. Some file systems have no modes.
+      if (old) await file.chmod(old.mode).catch(() => {});
+      await file.datasync();
+      await file.close();
+      await rename(partial, path);
+    },
+    abort: () => file.close().finally(() => rm(partial, { force: true })),
+  };
+};
