@@ -23,7 +23,12 @@ function drawHistogram(): void {
   const { bins, firstBin, binWidth } = shown;
   // A canvas knows no variables, so the colours come through properties of its holder.
   const { color, accentColor, outlineColor } = getComputedStyle(holder);
-  const axis = { stroke: color, font: "11px system-ui", grid: { stroke: outlineColor, width: 1 }, ticks: { show: false } };
+  const axis = {
+    stroke: color,
+    font: "11px system-ui",
+    grid: { stroke: outlineColor, width: 1 },
+    ticks: { show: false },
+  };
   const edge = (bin: number) => (firstBin + bin) * binWidth;
   // The x values are bin numbers, since the plot cannot scale every range that a float can have.
   const describe = ({ cursor: { idx } }: uPlot) => {
@@ -47,9 +52,21 @@ function drawHistogram(): void {
       },
       axes: [
         { ...axis, size: 24, splits: () => ticks, values: () => ticks.map((bin) => valueText(edge(bin), 3)) },
-        { ...axis, size: 44, values: (_, counts) => counts.map((count) => (Number.isInteger(count) ? compact(count) : "")) },
+        {
+          ...axis,
+          size: 44,
+          values: (_, counts) => counts.map((count) => (Number.isInteger(count) ? compact(count) : "")),
+        },
       ],
-      series: [{}, { fill: accentColor, width: 0, points: { show: false }, paths: uPlot.paths.bars?.({ size: [1] }) as uPlot.Series.PathBuilder }],
+      series: [
+        {},
+        {
+          fill: accentColor,
+          width: 0,
+          points: { show: false },
+          paths: uPlot.paths.bars?.({ size: [1] }) as uPlot.Series.PathBuilder,
+        },
+      ],
     },
     [Array.from(bins, (_, bin) => bin + 0.5), Array.from(bins, (count) => count || null)],
     holder,
@@ -85,7 +102,10 @@ export function showHeatMap(map: HeatMap, onPick: (row: number, column: number) 
   const high = nearTop > low ? nearTop : (sorted.at(-1) ?? 0);
   const image = new ImageData(width, height);
   magnitudes.forEach((value, cell) => {
-    image.data.set([...(Number.isFinite(value) ? colourOf((value - low) / (high - low || 1)) : NOT_FINITE), 255], 4 * cell);
+    image.data.set(
+      [...(Number.isFinite(value) ? colourOf((value - low) / (high - low || 1)) : NOT_FINITE), 255],
+      4 * cell,
+    );
   });
   const canvas = Object.assign(byId<HTMLCanvasElement>("heat-map"), { width, height });
   canvas.getContext("2d")?.putImageData(image, 0, 0);

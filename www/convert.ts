@@ -38,7 +38,9 @@ function plan(options?: Pick<WriteOptions, "signal" | "onProgress">): Promise<St
 }
 
 const changedBy = (file: StreamedFile) =>
-  [...current.model.tensors.values()].filter(({ name, dtype, scheme }) => scheme || file.tensors.get(name)?.dtype !== dtype);
+  [...current.model.tensors.values()].filter(
+    ({ name, dtype, scheme }) => scheme || file.tensors.get(name)?.dtype !== dtype,
+  );
 
 export function showPlan(): Promise<void> {
   for (const id of ["plan", "plan-note", "worst"]) byId(id).replaceChildren();
@@ -46,13 +48,15 @@ export function showPlan(): Promise<void> {
     const file = await plan();
     signal.throwIfAborted();
     const { model } = current;
-    const sizeOf = ({ tensors }: Model | StreamedFile) => [...tensors.values()].reduce((sum, { byteLength }) => sum + byteLength, 0);
+    const sizeOf = ({ tensors }: Model | StreamedFile) =>
+      [...tensors.values()].reduce((sum, { byteLength }) => sum + byteLength, 0);
     showFigures(byId("plan"), [
       ["New file", bytesText(file.byteLength)],
       ["Weights", savingText(sizeOf(model), sizeOf(file))],
       ["Tensors changed", `${whole(changedBy(file).length)} of ${whole(model.tensors.size)}`],
     ]);
-    const forGguf = model.format === "gguf" ? "" : " Names and metadata stay as they are, so llama.cpp will not run the result.";
+    const forGguf =
+      model.format === "gguf" ? "" : " Names and metadata stay as they are, so llama.cpp will not run the result.";
     byId("plan-note").textContent =
       format.value === "gguf"
         ? `Vectors and the like stay float32, and rows that are not whole blocks keep their type.${forGguf}`

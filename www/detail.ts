@@ -24,7 +24,11 @@ export function showDetail(model: Model, info: TensorInfo): Promise<void> {
   clearDetail();
   const { name, dtype, scheme, byteLength } = info;
   const [shape, total] = [shownShape(info), countOf(shownShape(info))];
-  const facts = [scheme ? `${scheme}, decoded as ${dtype}` : dtype, shapeText(info.shape), counted(countOf(info.shape), "value")];
+  const facts = [
+    scheme ? `${scheme}, decoded as ${dtype}` : dtype,
+    shapeText(info.shape),
+    counted(countOf(info.shape), "value"),
+  ];
   byId("tensor-name").textContent = name;
   byId("tensor-facts").textContent = [...facts, bytesText(byteLength)].join(" · ");
   return task.run("Reading the tensor…", async ({ signal, report }) => {
@@ -43,14 +47,19 @@ export function showDetail(model: Model, info: TensorInfo): Promise<void> {
     showStatistics(statistics, total);
     showHistogram(statistics);
     showHeatMap(heatMap, (row, column) => {
-      showValues(model, info, sliceAt(info, row, column)).then(() => byId("values-part").scrollIntoView({ block: "nearest" }));
+      showValues(model, info, sliceAt(info, row, column)).then(() =>
+        byId("values-part").scrollIntoView({ block: "nearest" }),
+      );
     });
     showCosts(losses, info);
     return undefined;
   });
 }
 
-function showStatistics({ count, min, max, mean, deviation, zeros, nans, infinities }: Statistics, total: number): void {
+function showStatistics(
+  { count, min, max, mean, deviation, zeros, nans, infinities }: Statistics,
+  total: number,
+): void {
   const finite = (label: string, value: number): Figure => [label, count > 0 ? valueText(value) : "–"];
   const alarm = (label: string, count: number): Figure => [label, whole(count), count > 0 ? "bad" : ""];
   showFigures(byId("statistics"), [
@@ -70,7 +79,7 @@ function showCosts(losses: Loss[], { shape, byteLength }: TensorInfo): void {
   const rows = losses.map(({ dtype, isRefused, relative, largest }) => {
     const bytes = (countOf(shape) * dtypeInfo(dtype).bits) / 8;
     const meter = make("span", "meter", percent(relative));
-    meter.style.setProperty("--share", percent(relative / worst || 0));
+    meter.style.setProperty("--share", `${(100 * relative) / worst || 0}%`);
     const errors = isRefused ? ["cannot hold it", "–"] : [meter, valueText(largest, 3)];
     return [dtype, bytesText(bytes), savingText(byteLength, bytes), ...errors];
   });

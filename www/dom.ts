@@ -15,7 +15,9 @@ export type Figure = [label: string, value: string, className?: string];
 
 export function showFigures(list: HTMLElement, figures: Figure[]): void {
   list.replaceChildren(
-    ...figures.map(([label, value, className = ""]) => make("div", className, make("dt", "", label), make("dd", "", value))),
+    ...figures.map(([label, value, className = ""]) =>
+      make("div", className, make("dt", "", label), make("dd", "", value)),
+    ),
   );
 }
 

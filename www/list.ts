@@ -33,7 +33,10 @@ let order = { column: 0, direction: 0 };
 const headings = COLUMNS.map(([label], column) => {
   const button = make("button", "", label);
   button.addEventListener("click", () => {
-    order = { column, direction: order.column === column && order.direction !== 0 ? (order.direction > 0 ? -1 : 0) : 1 };
+    order = {
+      column,
+      direction: order.column === column && order.direction !== 0 ? (order.direction > 0 ? -1 : 0) : 1,
+    };
     sort();
   });
   return button;
@@ -47,14 +50,17 @@ export function showList(tensors: TensorInfo[], first: TensorInfo | undefined, s
   }));
   [selected, onSelect, search.value, order] = [first, select, "", { column: 0, direction: 0 }];
   sort();
-  reveal(shown.findIndex(({ info }) => info === selected));
+  // With a few of its neighbours below it.
+  reveal(Math.min(shown.findIndex(({ info }) => info === selected) + 4, shown.length - 1));
 }
 
 function sort(): void {
   const { column, direction } = order;
   const keys = direction === 0 ? [] : inFileOrder.map(({ info }) => COLUMNS[column]?.[1](info));
   const compare = (a = "" as string | number, b = a) => (a < b ? -direction : a > b ? direction : 0);
-  sorted = [...inFileOrder.keys()].sort((a, b) => compare(keys[a], keys[b])).map((index) => inFileOrder[index] as Entry);
+  sorted = [...inFileOrder.keys()]
+    .sort((a, b) => compare(keys[a], keys[b]))
+    .map((index) => inFileOrder[index] as Entry);
   headings.forEach((button, index) => {
     const state = index === column && direction !== 0 ? (direction > 0 ? "ascending" : "descending") : "";
     button.dataset.order = state;
@@ -64,10 +70,15 @@ function sort(): void {
 }
 
 function filter(): void {
-  const words = search.value.toLowerCase().replace(/\s*×\s*/g, "x").split(/\s+/).filter(Boolean);
+  const words = search.value
+    .toLowerCase()
+    .replace(/\s*×\s*/g, "x")
+    .split(/\s+/)
+    .filter(Boolean);
   shown = sorted.filter(({ text }) => words.every((word) => text.includes(word)));
   const bytes = bytesText(shown.reduce((sum, { info }) => sum + info.byteLength, 0));
-  const count = words.length > 0 ? `${whole(shown.length)} of ${whole(sorted.length)}` : counted(shown.length, "tensor");
+  const count =
+    words.length > 0 ? `${whole(shown.length)} of ${whole(sorted.length)}` : counted(shown.length, "tensor");
   byId("matches").textContent = `${count} · ${bytes}`;
   rows.style.height = `${Math.min(shown.length * ROW_HEIGHT, MAX_HEIGHT)}px`;
   scroller.scrollTop = 0;
@@ -86,10 +97,24 @@ function draw(): void {
   scroller.removeAttribute("aria-activedescendant");
   const elements = shown.slice(first, first + clientHeight / ROW_HEIGHT + 21).map(({ info }, offset) => {
     const index = first + offset;
-    const cells = [info.name.slice(0, 500), info.scheme ?? info.dtype, shapeText(info.shape), bytesText(info.byteLength)];
+    const cells = [
+      info.name.slice(0, 500),
+      info.scheme ?? info.dtype,
+      shapeText(info.shape),
+      bytesText(info.byteLength),
+    ];
     const row = make("div", "tensor-row", ...cells.map((text) => make("span", "", make("bdi", "", text))));
-    Object.assign(row, { id: `row-${index}`, role: "option", title: cells[0], ariaSelected: String(info === selected) });
-    Object.assign(row, { ariaPosInSet: String(index + 1), ariaSetSize: String(shown.length), onclick: () => pick(index) });
+    Object.assign(row, {
+      id: `row-${index}`,
+      role: "option",
+      title: cells[0],
+      ariaSelected: String(info === selected),
+    });
+    Object.assign(row, {
+      ariaPosInSet: String(index + 1),
+      ariaSetSize: String(shown.length),
+      onclick: () => pick(index),
+    });
     row.style.top = `${scrollTop - top + index * ROW_HEIGHT}px`;
     if (info === selected) scroller.setAttribute("aria-activedescendant", row.id);
     return row;

@@ -48,8 +48,11 @@ export function showMetadata({ metadata }: Model): void {
   const draw = () => {
     const found = entries.filter(([key]) => key.toLowerCase().includes(search.value.toLowerCase()));
     const note = found.length > MAX_KEYS ? `, of which the first ${MAX_KEYS} are shown` : "";
-    byId("key-matches").textContent = entries.length > 0 ? counted(found.length, "key") + note : "This model has no metadata.";
-    const rows = found.slice(0, MAX_KEYS).map(([key, value]) => make("div", "", make("dt", "", key), make("dd", "", viewOf(value))));
+    byId("key-matches").textContent =
+      entries.length > 0 ? counted(found.length, "key") + note : "This model has no metadata.";
+    const rows = found
+      .slice(0, MAX_KEYS)
+      .map(([key, value]) => make("div", "", make("dt", "", key), make("dd", "", viewOf(value))));
     byId("entries").replaceChildren(...rows);
   };
   search.value = "";
@@ -64,11 +67,14 @@ function itemText(value: MetadataValue): string {
   if (typeof value === "object") return `[${preview(value)}]`;
   if (typeof value === "string") return JSON.stringify(value);
   if (typeof value !== "number" || Number.isInteger(value)) return String(value);
-  const short = [6, 7, 8, 9].map((digits) => Number(value.toPrecision(digits))).find((near) => Math.fround(near) === value);
+  const short = [6, 7, 8, 9]
+    .map((digits) => Number(value.toPrecision(digits)))
+    .find((near) => Math.fround(near) === value);
   return String(short ?? value);
 }
 
-const itemsOf = (list: List, start: number, end: number) => Array.from(list.slice(start, end) as MetadataValue[], itemText);
+const itemsOf = (list: List, start: number, end: number) =>
+  Array.from(list.slice(start, end) as MetadataValue[], itemText);
 const preview = (list: List) => itemsOf(list, 0, 8).join(", ").slice(0, 200) + (list.length > 8 ? ", …" : "");
 
 /** Long values are folded, and are put in the page only when they are opened. */
@@ -76,13 +82,21 @@ function viewOf(value: MetadataValue): Node | string {
   if (typeof value !== "object" && typeof value !== "string") return itemText(value);
   const isText = typeof value === "string";
   if (isText && value.length < 160 && !value.includes("\n")) return value;
-  const [size, start] = isText ? [counted(value.length, "character"), value.slice(0, 160)] : [counted(value.length, "item"), preview(value)];
+  const [size, start] = isText
+    ? [counted(value.length, "character"), value.slice(0, 160)]
+    : [counted(value.length, "item"), preview(value)];
   const [body, more] = [make("pre", ""), make("button", "", "Show more")];
   const details = make("details", "", make("summary", "", make("span", "muted", `${size}  `), start), body, more);
   let shown = 0;
   more.onclick = () => {
     const end = shown + ITEMS_AT_ONCE * (isText ? 100 : 1);
-    body.append(isText ? value.slice(shown, end) : itemsOf(value, shown, end).map((text, at) => `${shown + at}\t${text}\n`).join(""));
+    body.append(
+      isText
+        ? value.slice(shown, end)
+        : itemsOf(value, shown, end)
+            .map((text, at) => `${shown + at}\t${text}\n`)
+            .join(""),
+    );
     shown = end;
     more.hidden = shown >= value.length;
   };

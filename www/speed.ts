@@ -21,7 +21,8 @@ export function setUpSpeed(files: ModelSource): void {
 type Decoded = AsyncGenerator<[name: string, data: BufferSource | undefined]>;
 
 async function* onCpu(model: Model): Decoded {
-  for await (const { name, data } of model.stream({ dtype: "float32", filter: isReal, reuse: true })) yield [name, data];
+  for await (const { name, data } of model.stream({ dtype: "float32", filter: isReal, reuse: true }))
+    yield [name, data];
 }
 
 async function* onGpu(model: Model, tensors: TensorInfo[], gpu: Gpu, readsBack: boolean): Decoded {
@@ -54,7 +55,10 @@ async function decode({ signal, report }: Work, gpu?: Gpu): Promise<string> {
   const isHashing = byId<HTMLInputElement>("hashing").checked;
   const start = performance.now();
   let [bytes, done] = [1, 0];
-  const model = await openModel(source, { signal, onProgress: ({ loaded }) => report((loaded + (gpu ? done : 0)) / bytes) });
+  const model = await openModel(source, {
+    signal,
+    onProgress: ({ loaded }) => report((loaded + (gpu ? done : 0)) / bytes),
+  });
   try {
     const tensors = [...model.tensors.values()].filter(isReal);
     const values = tensors.reduce((sum, { shape }) => sum + countOf(shape), 0);
@@ -71,7 +75,7 @@ async function decode({ signal, report }: Work, gpu?: Gpu): Promise<string> {
     runs.unshift([device, `${whole(time)} ms`, ...rates, bytesText(memoryUsage().wasmBytes)]);
     showTable(byId("runs"), HEADINGS, runs);
     [checksums.value, checksums.hidden] = [lines.join("\n"), !isHashing];
-    return `Decoded ${counted(tensors.length, "tensor")}, ${counted(values, "value")}.`;
+    return `Decoded ${counted(tensors.length, "tensor")} to float32 in ${whole(time)} ms: ${rates[0]} million values a second.`;
   } finally {
     await model.close();
   }

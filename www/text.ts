@@ -6,7 +6,8 @@ const COMPACT = new Intl.NumberFormat("en", { notation: "compact", maximumSignif
 
 export const whole = (value: number) => WHOLE.format(value);
 export const compact = (value: number) => COMPACT.format(value);
-export const percent = (share: number) => `${THREE_DIGITS.format(100 * share)}%`;
+export const percent = (share: number) =>
+  share > 0 && share < 1e-5 ? "< 0.001%" : `${THREE_DIGITS.format(100 * share)}%`;
 export const counted = (count: number, noun: string) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 export const shapeText = (shape: readonly number[]) => shape.join(" × ") || "scalar";
 

@@ -27,7 +27,8 @@ function parseSlice(text: string, shape: readonly number[]): Axis[] {
     const [start = 0, stop = length, step = 1] = spec.split(":").map((part) => (part ? Number(part) : undefined));
     const resolve = (index: number) => (index < 0 ? index + length : index);
     if (!spec.includes(":")) {
-      if (start < -length || start >= length) throw new Error(`Axis ${axis} has ${length} indices, so there is no ${start}.`);
+      if (start < -length || start >= length)
+        throw new Error(`Axis ${axis} has ${length} indices, so there is no ${start}.`);
       return { indices: [resolve(start)], isRange: false, isCut: false };
     }
     const first = Math.max(resolve(start), 0);
@@ -65,10 +66,11 @@ export function showValues(model: Model, info: TensorInfo, slice: string): Promi
     const ranges = axes.filter(({ isRange }) => isRange);
     if (ranges.length > 2) throw new Error("A grid has two axes. Give a single index for each of the others.");
     // The places of the wanted elements inside one index of the first axis, in row-major order.
-    const [outer, ...inner] = info.shape.length > 0 ? axes : [undefined, ...axes];
+    const [outer, inner] = info.shape.length > 0 ? [axes[0], axes.slice(1)] : [undefined, axes];
     const innerShape = shape.slice(shape.length - inner.length);
     const offsets = inner.reduce(
-      (starts, { indices }, axis) => starts.flatMap((start) => indices.map((index) => start * (innerShape[axis] as number) + index)),
+      (starts, { indices }, axis) =>
+        starts.flatMap((start) => indices.map((index) => start * (innerShape[axis] as number) + index)),
       [0],
     );
     const [rows, values] = [outer?.indices ?? [0], [] as (number | bigint)[]];

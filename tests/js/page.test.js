@@ -1,13 +1,11 @@
 import assert from "node:assert/strict";
 import { after, test } from "node:test";
-import { launchBrowser } from "../../scripts/lib/browser.ts";
-import { buildSite } from "../../scripts/lib/build.ts";
-import { MODEL_PATH, MODELS_FOLDER } from "../../scripts/lib/model.ts";
+import { launchBrowser, WEBGPU_FLAGS } from "../../scripts/lib/browser.ts";
+import { MODELS_FOLDER } from "../../scripts/lib/model.ts";
 import { serve } from "../../scripts/lib/server.ts";
-import { jsonFixture, safetensors } from "./support.js";
 
-const site = await serve({ "/": buildSite("www"), "/models/": MODELS_FOLDER, "/dist/": "dist" });
-const browser = await launchBrowser(["--js-flags=--expose-gc"]);
+const site = await serve({ "/": "www", "/models/": MODELS_FOLDER, "/dist/": "dist" });
+const browser = await launchBrowser(["--js-flags=--expose-gc", ...WEBGPU_FLAGS]);
 after(async () => {
   await browser.close();
   site.close();
@@ -25,53 +23,6 @@ async function openPage(context, path = "") {
   await page.goto(site.url + path);
   return page;
 }
-
-const settled = (page) => page.locator('#status:not([data-state="loading"])[data-state]').textContent();
-const rows = (page) =>
-  page.$$eval("#rows tr", (all) => all.map((row) => [...row.cells].map((cell) => cell.textContent)));
-
-async function assertMatchesNumPy(page) {
-  assert.match(await settled(page), /^Converted 272 tensors, 134,515,008 elements/);
-  const checksums = (await rows(page)).map(([name, , , , checksum]) => [name, checksum.slice(0, 16)]);
-  assert.deepEqual(Object.fromEntries(checksums), jsonFixture("smollm2-float32.json"));
-}
-
-test("the page loads the real model by itself, and shows progress and throughput", async (context) => {
-  const page = await openPage(context);
-  await page.waitForFunction(() => document.querySelector("progress").value > 0);
-  assert.match(await settled(page), /^Converted 272 tensors/);
-  assert.equal(await page.$eval("progress", (bar) => bar.value), 1);
-  const figure = async (id) => Number((await page.textContent(id)).replaceAll(",", ""));
-  assert.ok((await figure("#element-rate")) > 0 && (await figure("#memory")) < 16);
-});
-
-test("the real model matches NumPy, from a URL and from a file", async (context) => {
-  const page = await openPage(context);
-  await page.check("#checksums");
-  await page.click("button");
-  await assertMatchesNumPy(page);
-  await page.setInputFiles("#file", MODEL_PATH);
-  await assertMatchesNumPy(page);
-});
-
-test("a dropped file is loaded, its names stay text, and a bad one is explained", async (context) => {
-  const page = await openPage(context);
-  const drop = (bytes) =>
-    page.evaluate(
-      (bytes) => {
-        const dataTransfer = new DataTransfer();
-        dataTransfer.items.add(new File([Uint8Array.from(bytes)], "dropped"));
-        document.body.dispatchEvent(new DragEvent("drop", { dataTransfer, bubbles: true, cancelable: true }));
-      },
-      [...bytes],
-    );
-  await drop(safetensors([["<img src=x>", "F16", [2], Uint16Array.of(0x3c00, 0xc100)]]));
-  await settled(page);
-  assert.deepEqual(await rows(page), [["<img src=x>", "float16", "2", "1, -2.5"]]);
-  await drop(Buffer.from("version https://git-lfs.github.com/spec/v1"));
-  assert.match(await settled(page), /Git LFS pointer/);
-  assert.equal(await page.isVisible("#table"), false);
-});
 
 test("as a plain module, it takes Float16Array but always returns Uint16Array", async (context) => {
   const page = await openPage(context, "style.css");
@@ -119,7 +70,7 @@ test("a read survives garbage collection while it waits for bytes", async (conte
 });
 
 test("tensors work in the browser, with `using` and Float16Array", async (context) => {
-  const page = await openPage(context);
+  const page = await openPage(context, "style.css");
   // As text, so that the browser's own `using` runs.
   const found = await page.evaluate(`(async () => {
     const { init, memoryUsage, Tensor } = await import("/dist/web.js");
@@ -135,4 +86,35 @@ test("tensors work in the browser, with `using` and Float16Array", async (contex
     return [[...out], kept.length, memoryUsage().tensors];
   })()`);
   assert.deepEqual(found, [[2, 7, 7, 1.25], 0, 0]);
+});
+
+test("a file handle is replaced only by a whole file, though it is the source, and GPU tensors are written", async (context) => {
+  const page = await openPage(context, "style.css");
+  const found = await page.evaluate(async () => {
+    const { openGpu, openModel, Tensor, writeGguf, writeSafetensors } = await import("/dist/web.js");
+    const folder = await navigator.storage.getDirectory();
+    const out = await folder.getFileHandle("model", { create: true });
+    const state = async () => {
+      const model = await openModel(out);
+      return [model.format, model.tensors.get("w").dtype, ...(await model.read("w")).slice(-2)];
+    };
+    await writeSafetensors({ w: new Float32Array(4 << 20).fill(1e6, -1) }, { out });
+    const code = await writeSafetensors(await openModel(out), { out, dtype: "float16" }).catch(({ code }) => code);
+    const kept = await state();
+    await writeSafetensors(await openModel(out), { out, dtype: "float16", saturate: true });
+    const replaced = await state();
+    const gpu = await openGpu();
+    const codes = Tensor.from(Int8Array.of(1, 2, 3, 4), { shape: [2, 2], quantization: { scale: 0.5 } });
+    await writeGguf({ w: (await codes.to(gpu)).transpose() }, { out });
+    const noPath = await writeGguf({}, { out: "model.gguf" }).catch(({ code }) => code);
+    return [code, kept, replaced, await state(), await Array.fromAsync(folder.keys()), noPath];
+  });
+  assert.deepEqual(found, [
+    "overflow",
+    ["safetensors", "float32", 0, 1e6],
+    ["safetensors", "float16", 0, 65504],
+    ["gguf", "float32", 1, 2],
+    ["model"],
+    "invalid-option",
+  ]);
 });

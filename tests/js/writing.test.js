@@ -248,3 +248,16 @@ test("what cannot be written is refused before any byte is", async () => {
     await assert.rejects(write(source, options), failure(code, message));
   }
 });
+
+test("a packed checkpoint, and every other format, is written as the tensors that it lists", async () => {
+  for (const name of ["gptq-act-order", "mlx-bfloat16", "bnb-nf4-double", "gpt-oss", "npy-big-endian-fortran"]) {
+    const folder = fixturePath(`checkpoints/${name}`);
+    const source = await openModel(folder);
+    for (const dtype of [undefined, "float32"]) {
+      const model = await reopened(writeSafetensors, source, { dtype });
+      assert.deepEqual([...model.tensors.keys()].sort(), [...source.tensors.keys()].sort());
+      for (const { name, dtype } of model.tensors.values())
+        assert.equal(hex(await model.read(name, { dtype })), hex(await source.read(name, { dtype })), name);
+    }
+  }
+});

@@ -65,8 +65,7 @@ function inModel(model: Model, info: TensorInfo): InputTensor {
       // Blocks cannot be made again from their values, so a vector of them is fetched whole.
       if (cutsUnits && from.isBlock && from === to) rowLength = countOf(shape);
       // A packed weight is rounded once if it comes as float32.
-      else if (cutsUnits || (from !== to && info.scheme))
-        from = typeNamed(isReal(from) ? "float32" : "int8");
+      else if (cutsUnits || (from !== to && info.scheme)) from = typeNamed(isReal(from) ? "float32" : "int8");
       const fetch: Fetch = async (first, count, room) => {
         const rows = [first / rowLength, (first + count) / rowLength] as const;
         await model.read(name, {
