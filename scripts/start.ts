@@ -10,4 +10,4 @@ const { url } = await serve(folders, Number(process.env.PORT ?? 8080)).catch((er
   if (error.code !== "EADDRINUSE" || process.env.PORT) throw error;
   return serve(folders);
 });
-console.log(`\nOpen ${url} in a browser. Ctrl+C stops the server.`);
+console.log(`\nOpen the inspector at ${url} in a browser. Ctrl+C stops the server.`);

@@ -16,7 +16,7 @@ export function clearDetail(): void {
   task.clear();
   clearValues();
   byId("analysis").hidden = byId("values-part").hidden = true;
-  byId("tensor-name").textContent = "";
+  byId("tensor-name").textContent = "Tensor";
   byId("tensor-facts").textContent = "Pick a tensor to see its values.";
 }
 

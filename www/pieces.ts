@@ -35,7 +35,9 @@ export async function* piecesOf(model: Model, info: TensorInfo): AsyncGenerator<
   const isComplex = info.dtype === "complex64";
   const isNarrow = isComplex || (isReal(info) && info.dtype !== "float64");
   const [total, rows] = [countOf(shownShape(info)), info.shape[0] ?? 1];
-  const [rowLength, step] = [total / rows, Math.min(rowsAtOnce(info), rows)];
+  // Each read of a transposed or deflated tensor passes over most of it, so few are made.
+  const isScattered = /^(gptq|awq|np[yz])/.test(info.scheme ?? model.format);
+  const [rowLength, step] = [total / rows, Math.min(rowsAtOnce(info) * (isScattered ? 4 : 1), rows)];
   if (total === 0) return;
   const buffer = new (isNarrow ? Float32Array : Float64Array)(step * rowLength);
   for (let row = 0; row < rows; row += step) {

@@ -49,8 +49,11 @@ export class Task {
     const { signal } = this.#current;
     this.#bar.ariaLabel = label;
     this.#bar.removeAttribute("value");
+    let reported = 0;
     const report = (share: number) => {
-      if (!signal.aborted) this.#bar.value = share || 0;
+      // Drawing the bar in every frame would take time from the work.
+      if (signal.aborted || (share < 1 && performance.now() - reported < 100)) return;
+      [this.#bar.value, reported] = [share || 0, performance.now()];
     };
     const [state, text] = await work({ signal, report }).then(
       (text = "") => [text ? "done" : "idle", text] as const,

@@ -14,7 +14,7 @@ import { fixture, fixturePath, hex, jsonFixture, safetensors } from "./support.j
 const scratch = mkdtempSync(join(tmpdir(), "fewbits-"));
 const folders = { "/models/": MODELS_FOLDER, "/fixtures/": fixturePath(""), "/scratch/": scratch };
 const site = await serve({ "/": buildSite("www"), ...folders });
-const browser = await launchBrowser([...WEBGPU_FLAGS, "--use-webgpu-adapter=swiftshader"]);
+const browser = await launchBrowser();
 after(async () => {
   await browser.close();
   site.close();
@@ -23,8 +23,8 @@ after(async () => {
 
 const SMALL = "#model=/fixtures/written-bf16.gguf";
 
-async function openPage(context, hash = SMALL, options = {}) {
-  const page = await browser.newPage(options);
+async function openPage(context, hash = SMALL, options = {}, host = browser) {
+  const page = await host.newPage(options);
   const errors = [];
   page.on("pageerror", (error) => errors.push(error));
   page.setDefaultTimeout(120_000);
@@ -267,7 +267,9 @@ test("work that stalls can be cancelled, and the page goes on", async (context) 
 });
 
 test("the GPU gives libggml's values, and a software adapter is called one", async (context) => {
-  const page = await openPage(context, "#model=/fixtures/split-00001-of-00003.gguf");
+  const withGpu = await launchBrowser([...WEBGPU_FLAGS, "--use-webgpu-adapter=swiftshader"]);
+  context.after(() => withGpu.close());
+  const page = await openPage(context, "#model=/fixtures/split-00001-of-00003.gguf", {}, withGpu);
   const [found, expected] = [await checksums(page, "#on-gpu"), jsonFixture("every-type.json")];
   assert.equal(Object.keys(found).length, 9);
   for (const name in found) assert.equal(found[name], expected[name].read, name);

@@ -31,10 +31,10 @@ interface Piece {
 function* batchesOf(tensors: Planned[], saturate: boolean): Generator<Piece[], undefined> {
   let batch: Piece[] = [];
   for (const tensor of tensors) {
-    const [from, fetch, rowLength] = tensor.input.open(tensor.to, saturate);
+    const [from, fetch, least] = tensor.input.open(tensor.to, saturate);
     const total = countOf(tensor.info.shape);
     // Four elements of every packed type fill whole bytes.
-    const unit = rowLength * (Math.min(from.bits, tensor.to.bits) < 8 && rowLength % 4 > 0 ? 4 : 1);
+    const unit = least * (Math.min(from.bits, tensor.to.bits) < 8 && least % 4 > 0 ? 4 : 1);
     const step = unit * Math.ceil((4 * STEP_ELEMENTS) / unit);
     for (let first = 0; first < total; first += step) {
       const count = Math.min(step, total - first);

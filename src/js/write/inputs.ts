@@ -16,8 +16,8 @@ export type Fetch = (first: number, count: number, room: Uint8Array) => Promise<
 
 export interface InputTensor {
   readonly info: TensorInfo;
-  /** The type to fetch for a result of type `to`, how, and the elements that cannot be fetched apart. */
-  open(to: DTypeInfo, saturate: boolean): [from: DTypeInfo, fetch: Fetch, rowLength: number];
+  /** The type to fetch for a result of type `to`, how, and the elements to fetch a multiple of. */
+  open(to: DTypeInfo, saturate: boolean): [from: DTypeInfo, fetch: Fetch, least: number];
 }
 
 export const typeNamed = (name: unknown) => dtypeNamed(name, "dtype");
@@ -54,6 +54,8 @@ export function aboutTensor<Result>(name: string, work: () => Result): Result {
 const viewAs = (dtype: DTypeInfo, count: number, room: Uint8Array) =>
   new dtype.kind.Class(room.buffer, room.byteOffset, arrayLength(dtype, count)) as never;
 
+const SCATTERED_ELEMENTS = 1 << 24;
+
 function inModel(model: Model, info: TensorInfo): InputTensor {
   const { name, shape } = info;
   return {
@@ -77,7 +79,9 @@ function inModel(model: Model, info: TensorInfo): InputTensor {
         });
         return room;
       };
-      return [from, fetch, rowLength];
+      // Each read of a transposed or deflated tensor passes over most of it, so few are made.
+      const isScattered = /^(gptq|awq|np[yz])/.test(info.scheme ?? model.format);
+      return [from, fetch, rowLength * (isScattered ? Math.ceil(SCATTERED_ELEMENTS / rowLength) : 1)];
     },
   };
 }
