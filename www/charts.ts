@@ -38,6 +38,7 @@ function drawHistogram(): void {
   const spacing = 2 ** Math.ceil(Math.log2(Math.max((bins.length * 70) / holder.clientWidth, 1)));
   const ticks = Array.from(bins.keys()).filter((bin) => (firstBin + bin) % spacing === 0);
   const most = Math.max(...bins);
+  const decades = Array.from(String(most), (_, power) => 10 ** power);
   plot = new uPlot(
     {
       width: holder.clientWidth,
@@ -55,6 +56,7 @@ function drawHistogram(): void {
         {
           ...axis,
           size: 44,
+          ...(logarithmic.checked && { splits: () => decades, filter: () => decades }),
           values: (_, counts) => counts.map((count) => (Number.isInteger(count) ? compact(count) : "")),
         },
       ],

@@ -9,6 +9,7 @@ import { MODEL_PATH, MODELS_FOLDER } from "../../scripts/lib/model.ts";
 import { serve } from "../../scripts/lib/server.ts";
 import { HeatMap, Statistics } from "../../www/measures.ts";
 import { fromAddress } from "../../www/sources.ts";
+import { pageAt } from "./browser-page.js";
 import { fixture, fixturePath, hex, jsonFixture, safetensors } from "./support.js";
 
 const scratch = mkdtempSync(join(tmpdir(), "fewbits-"));
@@ -24,15 +25,7 @@ after(async () => {
 const SMALL = "#model=/fixtures/written-bf16.gguf";
 
 async function openPage(context, hash = SMALL, options = {}, host = browser) {
-  const page = await host.newPage(options);
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(error));
-  page.setDefaultTimeout(120_000);
-  context.after(async () => {
-    await page.close();
-    assert.deepEqual(errors, []);
-  });
-  await page.goto(site.url + hash);
+  const page = await pageAt(context, host, site.url + hash, options);
   await page.waitForSelector("#model");
   return page;
 }

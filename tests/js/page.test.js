@@ -3,6 +3,7 @@ import { after, test } from "node:test";
 import { launchBrowser, WEBGPU_FLAGS } from "../../scripts/lib/browser.ts";
 import { MODELS_FOLDER } from "../../scripts/lib/model.ts";
 import { serve } from "../../scripts/lib/server.ts";
+import { pageAt } from "./browser-page.js";
 
 const site = await serve({ "/": "www", "/models/": MODELS_FOLDER, "/dist/": "dist" });
 const browser = await launchBrowser(["--js-flags=--expose-gc", ...WEBGPU_FLAGS]);
@@ -11,21 +12,11 @@ after(async () => {
   site.close();
 });
 
-async function openPage(context, path = "") {
-  const page = await browser.newPage();
-  const errors = [];
-  page.on("pageerror", (error) => errors.push(error));
-  page.setDefaultTimeout(120_000);
-  context.after(async () => {
-    await page.close();
-    assert.deepEqual(errors, []);
-  });
-  await page.goto(site.url + path);
-  return page;
-}
+/** Any file gives a page of the site's origin. */
+const openPage = (context) => pageAt(context, browser, `${site.url}style.css`);
 
 test("as a plain module, it takes Float16Array but always returns Uint16Array", async (context) => {
-  const page = await openPage(context, "style.css");
+  const page = await openPage(context);
   const results = await page.evaluate(async () => {
     const { convert, dequantize, init } = await import("/dist/web.js");
     await init(await WebAssembly.compileStreaming(fetch("/dist/wasm/fewbits_bg.wasm")));
@@ -53,7 +44,7 @@ test("as a plain module, it takes Float16Array but always returns Uint16Array", 
 });
 
 test("a read survives garbage collection while it waits for bytes", async (context) => {
-  const page = await openPage(context, "style.css");
+  const page = await openPage(context);
   const lengths = await page.evaluate(async () => {
     const { openModel } = await import("/dist/web.js");
     const url = "/models/SmolLM2-135M-Instruct.safetensors";
@@ -70,7 +61,7 @@ test("a read survives garbage collection while it waits for bytes", async (conte
 });
 
 test("tensors work in the browser, with `using` and Float16Array", async (context) => {
-  const page = await openPage(context, "style.css");
+  const page = await openPage(context);
   // As text, so that the browser's own `using` runs.
   const found = await page.evaluate(`(async () => {
     const { init, memoryUsage, Tensor } = await import("/dist/web.js");
@@ -89,7 +80,7 @@ test("tensors work in the browser, with `using` and Float16Array", async (contex
 });
 
 test("a file handle is replaced only by a whole file, though it is the source, and GPU tensors are written", async (context) => {
-  const page = await openPage(context, "style.css");
+  const page = await openPage(context);
   const found = await page.evaluate(async () => {
     const { openGpu, openModel, Tensor, writeGguf, writeSafetensors } = await import("/dist/web.js");
     const folder = await navigator.storage.getDirectory();
