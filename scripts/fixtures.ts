@@ -5,7 +5,8 @@ import { setUpCheckpointReferences, setUpReferences } from "./lib/references.ts"
 
 await setUpModel();
 const runScript = setUpReferences();
-for (const script of ["conversions", "affine", "operators", "grids", "blocks", "gguf_files"]) runScript(script);
+for (const script of ["conversions", "affine", "operators", "grids", "blocks", "gguf_files", "written"])
+  runScript(script);
 runScript("network");
 runScript("models", MODEL_PATH);
 
@@ -15,3 +16,4 @@ for (const script of [...SCHEMES, "onnx_storage", "onnx_quantized", "npy"]) runC
 await setUpOnnxModels();
 runCheckpointScript("minilm", ONNX_FOLDER);
 await import("./fixtures/checkpoints/tfjs.ts");
+runScript("inspected", MODEL_PATH);

@@ -12,6 +12,7 @@ mod numbers;
 mod operations;
 mod views;
 mod weights;
+mod writing;
 
 use std::cell::{OnceCell, RefCell};
 

@@ -12,3 +12,4 @@ export { scope } from "./tensor/lifetime.js";
 export { canWriteInPlace, Tensor } from "./tensor/tensor.js";
 export type * from "./tensor/types.js";
 export type * from "./types.js";
+export type * from "./write/types.js";

@@ -24,6 +24,7 @@ export type ErrorCode =
   | "unsupported-format"
   | "invalid-file"
   | "read-failed"
+  | "write-failed"
   | "source-changed"
   | "not-seekable"
   | "worker-failed"

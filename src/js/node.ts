@@ -11,6 +11,8 @@ import { clearFiles, listFiles } from "./sources/cache/entries.js";
 import { webStore } from "./sources/cache/store.js";
 import { onDisk } from "./sources/disk.js";
 import type * as web from "./web.js";
+import { openPath } from "./write/disk.js";
+import { ggufWriter, safetensorsWriter } from "./write/write.js";
 
 export * from "./api.js";
 
@@ -26,6 +28,8 @@ export const openModel: typeof web.openModel = (source, options) => open({ init,
 export const openGpu: typeof web.openGpu = (options) => openContext(init, options);
 export const listCache: typeof web.listCache = () => listFiles(openStore());
 export const clearCache: typeof web.clearCache = (url) => clearFiles(openStore(), url);
+export const writeSafetensors = safetensorsWriter(init, openPath);
+export const writeGguf = ggufWriter(init, openPath);
 
 const openStore = async () => (await webStore()) ?? diskStore();
 

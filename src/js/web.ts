@@ -5,6 +5,7 @@ import type { CachedFile, Model, ModelSource, OpenOptions } from "./model/types.
 import { start, type WasmSource } from "./runtime.js";
 import { clearFiles, listFiles } from "./sources/cache/entries.js";
 import { webStore } from "./sources/cache/store.js";
+import { ggufWriter, safetensorsWriter } from "./write/write.js";
 
 export * from "./api.js";
 
@@ -32,3 +33,9 @@ export function listCache(): Promise<CachedFile[]> {
 export function clearCache(url?: string | URL): Promise<void> {
   return clearFiles(webStore(), url);
 }
+
+/** Writes a model or tensors as safetensors, in bounded memory: to `out`, or else as a stream. */
+export const writeSafetensors = /* @__PURE__ */ safetensorsWriter(init);
+
+/** Writes a model or tensors as GGUF, in bounded memory: to `out`, or else as a stream. */
+export const writeGguf = /* @__PURE__ */ ggufWriter(init);

@@ -24,6 +24,7 @@ import {
   tensorSegments,
   tensorSink,
 } from "./decode.js";
+import { metadataObject } from "./gguf-metadata.js";
 import { piecesOf, type Sink } from "./packed/pieces.js";
 import { selectRows } from "./selection.js";
 import { batchedReader, counter, sequentialReader } from "./streaming.js";
@@ -79,7 +80,7 @@ export class OpenModel implements Model {
     this.#stored = tensors;
     this.#isScattered = isScattered || [...tensors.values()].some(({ recipe }) => recipe);
     this.format = format;
-    this.metadata = Object.fromEntries(metadata);
+    this.metadata = metadataObject(metadata);
     for (const [name, { info }] of tensors) {
       Object.freeze(info.shape);
       this.tensors.set(name, Object.freeze(info));
