@@ -79,6 +79,8 @@ const SUITES = {
 
   loading: loading.report,
 
+  gpu: async (wanted: (name: string) => boolean) => (await import("./gpu.ts")).report(wanted),
+
   async memory() {
     const values = weights(1 << 26);
     const layout = { shape: [1 << 16, 1 << 10], axis: 1, blockSize: 16 };

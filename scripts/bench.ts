@@ -3,8 +3,9 @@
 import { cpus } from "node:os";
 import { join } from "node:path";
 import type { Suite } from "../bench/main.ts";
-import { launchBrowser } from "./lib/browser.ts";
+import { launchBrowser, setUpVulkan, WEBGPU_FLAGS, WEBGPU_PREFERENCES } from "./lib/browser.ts";
 import { buildPackage, buildSite } from "./lib/build.ts";
+import { launchFirefox } from "./lib/firefox.ts";
 import { MODELS_FOLDER, setUpGgufModels, setUpModel, setUpOnnxModels } from "./lib/model.ts";
 import { exposeMemoryWatch } from "./lib/resident.ts";
 import { ISOLATION, serve } from "./lib/server.ts";
@@ -22,6 +23,7 @@ const SUITES: Suite[] = [
   "onnx",
   "loading",
   "memory",
+  "gpu",
 ];
 const [only, filter = ""] = process.argv.slice(2);
 const suites = SUITES.filter((suite) => suite === (only ?? suite));
@@ -35,7 +37,7 @@ if (suites.includes("onnx")) await setUpOnnxModels();
 if (suites.includes("loading")) await setUpModel();
 if (suites.includes("blocks") || suites.includes("gguf")) await setUpGgufModels();
 const site = await serve({ "/": folder, "/node_modules/": "node_modules", "/models/": MODELS_FOLDER }, 0, ISOLATION);
-const browser = await launchBrowser(["--js-flags=--expose-gc"]);
+const browser = await launchBrowser(["--js-flags=--expose-gc", ...WEBGPU_FLAGS]);
 try {
   announce("Benchmarking; keep the machine otherwise idle");
   console.log(
@@ -47,6 +49,18 @@ try {
     await page.goto(site.url);
     console.log(await page.evaluate(([suite, filter]) => runSuite(suite, filter), [suite, filter] as const));
     await page.close();
+  }
+  // Its software adapter has float16, which the peer needs for some rows.
+  if (suites.includes("gpu")) {
+    setUpVulkan();
+    const firefox = await launchFirefox(WEBGPU_PREFERENCES);
+    try {
+      const page = await firefox.newPage();
+      await page.goto(site.url);
+      console.log(`\n${await firefox.version()}`, await page.evaluate(`runSuite("gpu", ${JSON.stringify(filter)})`));
+    } finally {
+      await firefox.close();
+    }
   }
 } finally {
   await browser.close();

@@ -12,12 +12,12 @@ const message = (field: number, ...parts: number[][]) => [
   ...varint(parts.flat().length),
   ...parts.flat(),
 ];
-const text = (field: number, value: string) => message(field, [...new TextEncoder().encode(value)]);
+export const text = (field: number, value: string) => message(field, [...new TextEncoder().encode(value)]);
 
-const TYPE_IDS = { float32: 1, int8: 3, int64: 7, float16: 10 };
-type Type = keyof typeof TYPE_IDS;
+export const TYPE_IDS = { float32: 1, uint8: 2, int8: 3, int32: 6, int64: 7, float16: 10 };
+export type Type = keyof typeof TYPE_IDS;
 
-const constant = (name: string, type: Type, data: ArrayBufferView, length?: number) =>
+export const constant = (name: string, type: Type, data: ArrayBufferView, length?: number) =>
   message(
     5,
     length === undefined ? [] : integer(1, length),
@@ -25,16 +25,20 @@ const constant = (name: string, type: Type, data: ArrayBufferView, length?: numb
     text(8, name),
     message(9, [...bytesOf(data)]),
   );
-const integerAttribute = (name: string, value: number) => message(5, text(1, name), integer(3, value), integer(20, 2));
+export const integerAttribute = (name: string, value: number) => message(5, text(1, name), integer(3, value), integer(20, 2));
 
-async function oneNode(node: number[][], constants: number[][], input: ort.Tensor, to: Type): Promise<Contender> {
+/** A model from the input `x` to the output `y`. */
+export function oneNodeModel(node: number[][], constants: number[][], input: Pick<ort.Tensor, "dims" | "type">, to: Type) {
   const shape = message(2, ...input.dims.map((length) => message(1, integer(1, length))));
   const value = (field: number, name: string, type: Type, ...shape: number[][]) =>
     message(field, text(1, name), message(2, message(1, integer(1, TYPE_IDS[type]), ...shape)));
   const graph = [message(1, text(1, "x"), text(2, "y"), ...node), text(2, "bench"), ...constants];
   const ends = [value(11, "x", input.type as Type, shape), value(12, "y", to)];
-  const model = [...integer(1, 10), ...message(7, ...graph, ...ends), ...message(8, integer(2, 21))];
-  const session = await ort.InferenceSession.create(Uint8Array.from(model), {
+  return Uint8Array.from([...integer(1, 10), ...message(7, ...graph, ...ends), ...message(8, integer(2, 21))]);
+}
+
+async function oneNode(node: number[][], constants: number[][], input: ort.Tensor, to: Type): Promise<Contender> {
+  const session = await ort.InferenceSession.create(oneNodeModel(node, constants, input, to), {
     enableCpuMemArena: true,
     enableMemPattern: true,
   });

@@ -194,7 +194,7 @@ impl Tensor {
                 *index = outside(*index, at)?;
             }
         }
-        Ok(indices)
+        Ok(Tensor { dtype: INT64, ..indices })
     }
 
     /// Like [`Self::checked_indices`] on a GPU, which reports a bad index later.

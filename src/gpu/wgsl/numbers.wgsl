@@ -3,7 +3,8 @@
 // An adapter may flush subnormals and need not round its conversions to nearest, so the only float
 // operations here are exact ones on normal values.
 
-// `top` is the largest finite code, and `nan` the code that a NaN gets.
+// Functions copy the constants FROM and TO with `let`: a constant shift out of range would not compile, even
+// in a branch that is never taken. `top` is the largest finite code, and `nan` the code that a NaN gets.
 struct Format { bits: u32, kind: u32, mantissa: u32, bias: u32, top: u32, nan: u32 }
 
 // The kinds, as `format` of `shader.rs` numbers them.
@@ -64,8 +65,9 @@ fn widen(code: u32, f: Format) -> u32 {
 
 // A float's code from its parts, where `sign` is 0 or SIGN.
 fn assemble(sign: u32, size: u32, is_nan: bool) -> u32 {
-  let code = select(size | (sign >> (32 - TO.bits)), 0, (TO.kind == NAN_AT_ZERO) & (size == 0));
-  return select(code, TO.nan, is_nan);
+  let f = TO;
+  let code = select(size | (sign >> (32 - f.bits)), 0, (f.kind == NAN_AT_ZERO) & (size == 0));
+  return select(code, f.nan, is_nan);
 }
 
 // From the bits of a float32: to nearest for a float, and toward zero for an integer.

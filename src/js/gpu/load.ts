@@ -5,7 +5,9 @@ import type { DTypeInfo } from "../dtypes.js";
 import { type Plan, relaySink, type Segment, segment } from "../model/decode.js";
 import type { Sink } from "../model/packed/pieces.js";
 import { optionalShape } from "../options.js";
-import { allocate, BYTES } from "../typed-arrays.js";
+import { optionalQuantization, setQuantization } from "../tensor/transfer.js";
+import type { QuantizationOptions } from "../tensor/types.js";
+import { allocate, BYTES, bytesOf, type TypedArray } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
 import type { Session } from "./session.js";
 
@@ -13,7 +15,7 @@ import type { Session } from "./session.js";
 const CHUNK_BYTES = 4 << 20;
 
 /** Passes all the bytes to `write` in order, in pieces of any length. */
-type Supplier = (write: (bytes: Uint8Array) => void) => Promise<void>;
+type Supplier = (write: (bytes: Uint8Array) => void, id: number) => Promise<void>;
 
 /**
  * Gives the id of a new tensor whose bytes the supplier has. With `stored`, those are of that
@@ -51,7 +53,7 @@ function uploadPieces(
         filled += part.length;
         if (filled === capacity) send();
       }
-    });
+    }, id);
     if (filled > 0) send();
     session.spare = chunk;
     session.schedule();
@@ -80,4 +82,12 @@ export function loadOnGpu(
       write(array);
     }),
   );
+}
+
+/** Gives the id of a new tensor with these codes, which never enter wasm memory. */
+export function quantizedOnGpu(session: Session, plan: Plan, codes: TypedArray, quantization: QuantizationOptions): Promise<number> {
+  return uploadPieces(session, plan, undefined, async (write, id) => {
+    setQuantization(id, optionalQuantization(quantization));
+    write(bytesOf(codes, "the codes"));
+  });
 }

@@ -3,8 +3,8 @@ import { checkApart, checkTarget } from "../arrays/operands.js";
 import { arrayLength, dtypeNamed } from "../dtypes.js";
 import { about, describe, FewbitsError } from "../errors.js";
 import { A_DEVICE, SESSIONS } from "../gpu/devices.js";
-import { loadOnGpu } from "../gpu/load.js";
-import type { Device } from "../gpu/types.js";
+import { loadOnGpu, quantizedOnGpu } from "../gpu/load.js";
+import type { Session } from "../gpu/session.js";
 import { checkNames, invalidOption, optionalBoolean, optionalFunction } from "../options.js";
 import type { ByteSource } from "../sources/source.js";
 import { adopt, Tensor } from "../tensor/tensor.js";
@@ -111,10 +111,7 @@ export class OpenModel implements Model {
     if (tensor.info.dtype === "complex64") {
       throw new FewbitsError("unsupported-dtype", `tensor ${describe(name)} is complex64, which only read takes`);
     }
-    if (tensor.affine && dtype === undefined) {
-      const loaded = await this.#loadQuantized(tensor, tensor.affine);
-      return (session ? await loaded.to(device as Device).finally(() => loaded.free()) : loaded) as Loaded;
-    }
+    if (tensor.affine && dtype === undefined) return (await this.#loadQuantized(tensor, tensor.affine, session)) as Loaded;
     const asStored = tensor.isKnown && !tensor.info.scheme ? tensor.info.dtype : undefined;
     const plan = this.#plan(tensor, dtype ?? asStored, false, saturate);
     return this.#working(plan, async () => {
@@ -134,6 +131,7 @@ export class OpenModel implements Model {
   async #loadQuantized(
     { info }: StoredTensor,
     { codes, scale, zeroPoint, axis, blockSize }: AffineParts,
+    session: Session | undefined,
   ): Promise<Tensor> {
     const valuesOf = (part: StoredTensor, dtype: string) => {
       const plan = this.#plan(part, dtype, false, false);
@@ -151,6 +149,10 @@ export class OpenModel implements Model {
     const [data, ...parameters] = await Promise.all(parts);
     const [scales, zeros] = parameters.map((values) => (axis === undefined ? values?.[0] : values)) as Float32Array[];
     const quantization = { scale: scales as Float32Array, zeroPoint: zeros, axis, blockSize };
+    if (session) {
+      const plan = { ...this.#plan(codes, codes.info.dtype, false, false), info };
+      return adopt(await quantizedOnGpu(session, plan, data as Uint8Array, quantization));
+    }
     return Tensor.from(data as Uint8Array, { dtype: codes.info.dtype as DType, shape: info.shape, quantization });
   }
 

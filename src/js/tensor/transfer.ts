@@ -91,7 +91,11 @@ export function fromElements({ source, dtype, shape }: Elements, conversion: Con
 const FROM_NAMES = new Set(["dtype", "shape", "quantization", "rounding", "seed", "saturate"]);
 const QUANTIZATION_NAMES = new Set(["scale", "zeroPoint", "axis", "blockSize"]);
 
-function optionalQuantization(quantization: unknown): AffineChoices | undefined {
+export function setQuantization(id: number, affine: AffineChoices | undefined): void {
+  if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
+}
+
+export function optionalQuantization(quantization: unknown): AffineChoices | undefined {
   if (quantization === undefined) return undefined;
   const affine = checkAffineOptions(
     checkNames("quantization", quantization as QuantizationOptions, QUANTIZATION_NAMES),
@@ -119,7 +123,7 @@ export function from(data: unknown, options: FromOptions | undefined): number {
     }
   }
   return create(dtype, shape, (id) => {
-    if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
+    setQuantization(id, affine);
     write(id, source, conversion);
   });
 }
@@ -136,12 +140,8 @@ export function fromGpuBuffer(buffer: unknown, options: FromGpuBufferOptions): n
     throw invalidArgument("the buffer", buffer, "a GPUBuffer with STORAGE usage");
   const [dtype, affine] = [dtypeNamed(dtypeName, "dtype"), optionalQuantization(quantization)];
   if (dtype.isBlock) checkNoParameters(dtype, { quantization });
-  const lengths = optionalShape(shape) ?? [
-    Math.floor((8 * buffer.size) / (dtype.bits * dtype.blockSize)) * dtype.blockSize,
-  ];
-  return initialized(session.context.allocate(dtype.id, lengths, buffer), (id) => {
-    if (affine !== undefined) wasm.setQuantization(id, ...affineArguments(affine, affine.zeroPoint ?? 0));
-  });
+  const lengths = optionalShape(shape) ?? [Math.floor((8 * buffer.size) / (dtype.bits * dtype.blockSize)) * dtype.blockSize];
+  return initialized(session.context.allocate(dtype.id, lengths, buffer), (id) => setQuantization(id, affine));
 }
 
 /** As `read_affine` of `src/bindings/operations.rs` takes them. */

@@ -60,6 +60,13 @@ export const LOADING = {
     await model.close();
   },
 
+  async "an ONNX weight keeps its parameters, or is dequantized"(gpu) {
+    const model = await openModel(await fixture("checkpoints/onnx-dequantize-linear/model.onnx"));
+    ok([...model.tensors.values()].some(({ scheme }) => scheme), "it is quantized");
+    for (const name of model.tensors.keys()) for (const dtype of [undefined, "float32"]) await loadsAlike(gpu, model, name, { dtype });
+    await model.close();
+  },
+
   async "a large tensor streams through bounded memory"(gpu) {
     const codes = new Uint16Array(randomBytes(9_000_006).buffer).map((code) => code & 0xbfff);
     const model = await openModel(safetensors({ w: ["BF16", [codes.length], codes] }));

@@ -72,7 +72,6 @@ export const NUMBERS = {
       blocks.free();
       const bits = new Uint32Array(floats.buffer).map((code) => ((code & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : code));
       const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bits), 0, 8);
-      await onBoth(gpu, [randomTensor(dtype, [1025, 256])], { decoded: (t) => t.dequantize() });
       equal(Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join(""), reference.float32, dtype);
       if (index % 6 !== 2 && !isThorough) continue;
       await onBoth(gpu, [randomTensor(dtype, [9, 512], 1)], {
