@@ -12,7 +12,8 @@ const SAMPLE_MS = 40;
 
 const floats = () => Tensor.from(weights(COUNT), { shape: SHAPE });
 const SCALES = weights(SHAPE[0]).map((value) => 0.002 + Math.abs(value) / 100);
-const codes = (scale: number | Float32Array, axis?: number) => floats().quantize("uint8", { scale, zeroPoint: 128, axis });
+const codes = (scale: number | Float32Array, axis?: number) =>
+  floats().quantize("uint8", { scale, zeroPoint: 128, axis });
 
 /** Any bytes are valid Q4_K; its two float16 scales are kept small. */
 function q4kBytes(count: number): Uint8Array<ArrayBuffer> {
@@ -24,13 +25,29 @@ function q4kBytes(count: number): Uint8Array<ArrayBuffer> {
 type Job = [input: () => Tensor, ours: (input: Tensor) => Tensor, peer?: ort.Operator];
 
 const JOBS: Record<string, Job> = {
-  "DequantizeLinear uint8": [() => codes(0.002), (t) => t.dequantize(), ort.dequantizeLinear(Float32Array.of(0.002), 128)],
-  "DequantizeLinear uint8, per axis": [() => codes(SCALES, 0), (t) => t.dequantize(), ort.dequantizeLinear(SCALES, 128)],
+  "DequantizeLinear uint8": [
+    () => codes(0.002),
+    (t) => t.dequantize(),
+    ort.dequantizeLinear(Float32Array.of(0.002), 128),
+  ],
+  "DequantizeLinear uint8, per axis": [
+    () => codes(SCALES, 0),
+    (t) => t.dequantize(),
+    ort.dequantizeLinear(SCALES, 128),
+  ],
   "Cast float32 to int32": [() => floats().mul(1000), (t) => t.cast("int32"), ort.cast("int32")],
   "Cast int32 to float32": [() => floats().mul(1e9).cast("int32"), (t) => t.cast("float32"), ort.cast("float32")],
   "Cast float32 to float16": [floats, (t) => t.cast("float16"), ort.cast("float16")],
   "Cast float16 to float32": [() => floats().cast("float16"), (t) => t.cast("float32"), ort.cast("float32")],
-  "Pad float32 by 2": [floats, (t) => t.pad([[2, 2], [2, 2]]), ort.pad([2, 2, 2, 2])],
+  "Pad float32 by 2": [
+    floats,
+    (t) =>
+      t.pad([
+        [2, 2],
+        [2, 2],
+      ]),
+    ort.pad([2, 2, 2, 2]),
+  ],
   "bfloat16 to float32": [() => floats().cast("bfloat16"), (t) => t.cast("float32")],
   "Q4_K to float16": [() => Tensor.from(q4kBytes(COUNT), { dtype: "q4_k" }), (t) => t.dequantize("float16")],
   "fma in float16": [() => floats().cast("float16"), (t) => t.fma(t, t)],
@@ -106,7 +123,8 @@ async function kernelRow(gpu: Gpu, time: Stopwatch, name: string, [make, ours, o
   using output = await Tensor.zeros(result.shape, result.dtype).to(gpu);
   if (!sameBytes(await contents(result), expected.toTypedArray())) throw new Error(`${name} differs from the CPU's`);
   // A copy that reads and writes as many bytes, in all, as the job does.
-  const size = 4 * Math.round((input.size * dtypeInfo(input.dtype).bits + result.size * dtypeInfo(result.dtype).bits) / 64);
+  const size =
+    4 * Math.round((input.size * dtypeInfo(input.dtype).bits + result.size * dtypeInfo(result.dtype).bits) / 64);
   const usage = GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
   const [from, to] = [device.createBuffer({ size, usage }), device.createBuffer({ size, usage })];
   const copy = () => {
@@ -127,7 +145,16 @@ async function kernelRow(gpu: Gpu, time: Stopwatch, name: string, [make, ours, o
 /** A file with the one tensor `w`. */
 function q4kFile(count: number): Blob {
   const longs = (...values: number[]) => BigUint64Array.from(values, BigInt);
-  const header = ["GGUF", Uint32Array.of(3), longs(1, 0, 1), "w", Uint32Array.of(1), longs(count), Uint32Array.of(12), longs(0)];
+  const header = [
+    "GGUF",
+    Uint32Array.of(3),
+    longs(1, 0, 1),
+    "w",
+    Uint32Array.of(1),
+    longs(count),
+    Uint32Array.of(12),
+    longs(0),
+  ];
   return new Blob([...header, new Uint8Array(64 - new Blob(header).size), q4kBytes(count)]);
 }
 
@@ -135,7 +162,10 @@ async function loadingRow(gpu: Gpu) {
   const count = 1 << 24;
   const model = await openModel(q4kFile(count));
   const out = new Uint16Array(count);
-  const buffer = gpu.device.createBuffer({ size: out.byteLength, usage: GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST });
+  const buffer = gpu.device.createBuffer({
+    size: out.byteLength,
+    usage: GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_DST,
+  });
   const [there = 0, here = 0] = await race(wallClock(gpu), [
     async () => (await model.load("w", { device: gpu, dtype: "float16" })).free(),
     async () => gpu.device.queue.writeBuffer(buffer, 0, bytesOf(await model.read("w", { dtype: "float16", out }))),

@@ -25,10 +25,16 @@ export const constant = (name: string, type: Type, data: ArrayBufferView, length
     text(8, name),
     message(9, [...bytesOf(data)]),
   );
-export const integerAttribute = (name: string, value: number) => message(5, text(1, name), integer(3, value), integer(20, 2));
+export const integerAttribute = (name: string, value: number) =>
+  message(5, text(1, name), integer(3, value), integer(20, 2));
 
 /** A model from the input `x` to the output `y`. */
-export function oneNodeModel(node: number[][], constants: number[][], input: Pick<ort.Tensor, "dims" | "type">, to: Type) {
+export function oneNodeModel(
+  node: number[][],
+  constants: number[][],
+  input: Pick<ort.Tensor, "dims" | "type">,
+  to: Type,
+) {
   const shape = message(2, ...input.dims.map((length) => message(1, integer(1, length))));
   const value = (field: number, name: string, type: Type, ...shape: number[][]) =>
     message(field, text(1, name), message(2, message(1, integer(1, TYPE_IDS[type]), ...shape)));

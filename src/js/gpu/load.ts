@@ -85,7 +85,12 @@ export function loadOnGpu(
 }
 
 /** Gives the id of a new tensor with these codes, which never enter wasm memory. */
-export function quantizedOnGpu(session: Session, plan: Plan, codes: TypedArray, quantization: QuantizationOptions): Promise<number> {
+export function quantizedOnGpu(
+  session: Session,
+  plan: Plan,
+  codes: TypedArray,
+  quantization: QuantizationOptions,
+): Promise<number> {
   return uploadPieces(session, plan, undefined, async (write, id) => {
     setQuantization(id, optionalQuantization(quantization));
     write(bytesOf(codes, "the codes"));

@@ -111,7 +111,8 @@ export class OpenModel implements Model {
     if (tensor.info.dtype === "complex64") {
       throw new FewbitsError("unsupported-dtype", `tensor ${describe(name)} is complex64, which only read takes`);
     }
-    if (tensor.affine && dtype === undefined) return (await this.#loadQuantized(tensor, tensor.affine, session)) as Loaded;
+    if (tensor.affine && dtype === undefined)
+      return (await this.#loadQuantized(tensor, tensor.affine, session)) as Loaded;
     const asStored = tensor.isKnown && !tensor.info.scheme ? tensor.info.dtype : undefined;
     const plan = this.#plan(tensor, dtype ?? asStored, false, saturate);
     return this.#working(plan, async () => {

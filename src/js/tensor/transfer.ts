@@ -140,7 +140,9 @@ export function fromGpuBuffer(buffer: unknown, options: FromGpuBufferOptions): n
     throw invalidArgument("the buffer", buffer, "a GPUBuffer with STORAGE usage");
   const [dtype, affine] = [dtypeNamed(dtypeName, "dtype"), optionalQuantization(quantization)];
   if (dtype.isBlock) checkNoParameters(dtype, { quantization });
-  const lengths = optionalShape(shape) ?? [Math.floor((8 * buffer.size) / (dtype.bits * dtype.blockSize)) * dtype.blockSize];
+  const lengths = optionalShape(shape) ?? [
+    Math.floor((8 * buffer.size) / (dtype.bits * dtype.blockSize)) * dtype.blockSize,
+  ];
   return initialized(session.context.allocate(dtype.id, lengths, buffer), (id) => setQuantization(id, affine));
 }
 

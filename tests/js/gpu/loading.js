@@ -62,8 +62,12 @@ export const LOADING = {
 
   async "an ONNX weight keeps its parameters, or is dequantized"(gpu) {
     const model = await openModel(await fixture("checkpoints/onnx-dequantize-linear/model.onnx"));
-    ok([...model.tensors.values()].some(({ scheme }) => scheme), "it is quantized");
-    for (const name of model.tensors.keys()) for (const dtype of [undefined, "float32"]) await loadsAlike(gpu, model, name, { dtype });
+    ok(
+      [...model.tensors.values()].some(({ scheme }) => scheme),
+      "it is quantized",
+    );
+    for (const name of model.tensors.keys())
+      for (const dtype of [undefined, "float32"]) await loadsAlike(gpu, model, name, { dtype });
     await model.close();
   },
 
