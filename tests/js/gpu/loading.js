@@ -35,6 +35,7 @@ export const LOADING = {
   async "every stored type loads as on the CPU"(gpu, { isThorough }) {
     for (const file of ["every-dtype.safetensors", "every-type.gguf", "big-endian.gguf"]) {
       const model = await openModel(await fixture(file));
+      const loads = [];
       for (const [index, name] of [...model.tensors.keys()].entries()) {
         const others = [
           { dtype: "float16" },
@@ -44,8 +45,9 @@ export const LOADING = {
         ];
         const more = [...others, { dtype: "bool" }, { dtype: "float8_e8m0fnu" }, { dtype: "float4_e2m1fn" }];
         for (const options of [{}, ...(isThorough ? more : index % 3 ? [] : [others[index % 4]])])
-          await loadsAlike(gpu, model, name, options);
+          loads.push(loadsAlike(gpu, model, name, options));
       }
+      await Promise.all(loads);
       await model.close();
     }
   },
@@ -66,8 +68,8 @@ export const LOADING = {
       [...model.tensors.values()].some(({ scheme }) => scheme),
       "it is quantized",
     );
-    for (const name of model.tensors.keys())
-      for (const dtype of [undefined, "float32"]) await loadsAlike(gpu, model, name, { dtype });
+    for (const dtype of [undefined, "float32"])
+      await Promise.all([...model.tensors.keys()].map((name) => loadsAlike(gpu, model, name, { dtype })));
     await model.close();
   },
 

@@ -59,8 +59,8 @@ export const NUMBERS = {
   async "other pairs of types convert"(gpu, { isThorough }) {
     for (const [row, from] of [...PLAIN, "float64", "int64", "uint64"].entries()) {
       const targets = dtypeInfo(from).bits < 64 ? [...PLAIN, "float64"] : PLAIN;
-      for (const to of isThorough ? targets : [targets[(7 * row + 3) % targets.length]])
-        await castsAlike(gpu, from, to, isThorough ? [undefined, ...MODES] : [undefined, MODES[1 + (row % 5)]]);
+      if (isThorough) await Promise.all(targets.map((to) => castsAlike(gpu, from, to, [undefined, ...MODES])));
+      else await castsAlike(gpu, from, targets[(7 * row + 3) % targets.length], [undefined, MODES[1 + (row % 5)]]);
     }
     await castsAlike(gpu, "bfloat16", "float16", [undefined]);
   },
