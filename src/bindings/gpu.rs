@@ -13,6 +13,7 @@ use crate::dtype::DTYPES;
 use crate::error::{Result, fail};
 use crate::gpu::{self, Buffer, Context, Limits, Session};
 use crate::kernel::Pipeline;
+use crate::ops::Workspace;
 use crate::tensor::{Kernel, Tensor, storage};
 
 #[wasm_bindgen]
@@ -79,9 +80,8 @@ impl GpuContext {
         count: f64,
         saturate: Option<bool>,
     ) -> Result<()> {
-        storage::check_room(0)?;
-        with(|_, handles| {
-            let (tensor, from) = (&handles[id], &DTYPES[from]);
+        with_tensor(id, &mut |_, tensor| {
+            let from = &DTYPES[from];
             let is_needed = |&conversion: &_| {
                 !Pipeline::convert(from.element, tensor.dtype().element, conversion).is_copy()
             };
@@ -105,27 +105,32 @@ fn buffer_of(tensor: &Tensor) -> Result<&Buffer> {
     }
 }
 
-#[wasm_bindgen(js_name = showBuffer)]
-pub fn show_buffer(id: usize) -> Result<GpuBuffer> {
-    with(|_, handles| {
-        let buffer = buffer_of(&handles[id])?;
-        if !handles[id].is_full_view() {
-            fail!(NotContiguous, "this view is not the whole of its buffer; call contiguous() first");
-        }
-        buffer.show()
-    })
+/// With room for small allocations. It is not inlined, to keep the module small.
+#[inline(never)]
+fn with_tensor(id: usize, action: &mut dyn FnMut(&mut Workspace, &Tensor) -> Result<()>) -> Result<()> {
+    storage::check_room(0)?;
+    with(|workspace, handles| action(workspace, &handles[id]))
 }
 
-/// A mappable copy of the elements, packed, in row-major order.
-#[wasm_bindgen]
-pub fn snapshot(id: usize) -> Result<GpuBuffer> {
-    storage::check_room(0)?;
-    with(|workspace, handles| {
-        let tensor = &handles[id];
-        // The app's buffer may not allow copies.
-        let is_fit = tensor.is_full_view() && !buffer_of(tensor)?.is_borrowed();
-        buffer_of(&if is_fit { tensor.clone() } else { tensor.copy_codes(workspace)? })?.snapshot()
-    })
+/// The tensor's own buffer or, as a snapshot, a mappable copy of its elements in row-major order.
+#[wasm_bindgen(js_name = bufferOf, unchecked_return_type = "GPUBuffer")]
+pub fn export_buffer(id: usize, is_snapshot: bool) -> Result<JsValue> {
+    let mut result = JsValue::UNDEFINED;
+    with_tensor(id, &mut |workspace, tensor| {
+        let buffer = buffer_of(tensor)?;
+        result = match (is_snapshot, tensor.is_full_view()) {
+            (false, false) => {
+                fail!(NotContiguous, "this view is not the whole of its buffer; call contiguous() first")
+            }
+            (false, true) => buffer.show(),
+            // The app's buffer may not allow copies.
+            (true, true) if !buffer.is_borrowed() => buffer.snapshot(),
+            (true, _) => buffer_of(&tensor.copy_codes(workspace)?)?.snapshot(),
+        }?
+        .into();
+        Ok(())
+    })?;
+    Ok(result)
 }
 
 /// A tensor on the CPU for the snapshot to be written to.
@@ -136,8 +141,11 @@ pub fn landing(id: usize) -> Result<usize> {
 
 /// The host's source is the mapped snapshot.
 #[wasm_bindgen]
-pub fn land(id: usize, host: &Host) {
-    with(|_, handles| handles[id].land(host));
+pub fn land(id: usize, host: &Host) -> Result<()> {
+    with_tensor(id, &mut |_, tensor| {
+        tensor.land(host);
+        Ok(())
+    })
 }
 
 #[wasm_bindgen(js_name = hasShader)]

@@ -77,12 +77,14 @@ impl Context {
         Ok(self.wrap(Spare { raw: raw.clone(), size, used: 0 }, Sharing::Borrowed))
     }
 
+    #[inline(never)]
     fn wrap(self: &Rc<Self>, Spare { raw, size, used }: Spare, sharing: Sharing) -> Box<dyn Remote> {
         let (sharing, used, written) = (Cell::new(sharing), Cell::new(used), self.now.clone());
         Box::new(Buffer { context: self.clone(), raw, size, sharing, used, written })
     }
 
     /// Destroys the buffers of the pool. The batch must be empty.
+    #[inline(never)]
     pub fn trim(&self) {
         self.pool.take().iter().for_each(|spare| spare.raw.destroy());
     }
@@ -93,6 +95,7 @@ impl Context {
         }
     }
 
+    #[inline(never)]
     fn destroy(&self, spare: Spare) {
         self.flush_if_it_uses(spare.used);
         spare.raw.destroy();
@@ -100,6 +103,7 @@ impl Context {
 }
 
 impl Buffer {
+    #[inline(never)]
     pub fn of(tensor: &Tensor) -> Option<&Buffer> {
         (tensor.remote()? as &dyn Any).downcast_ref()
     }

@@ -102,6 +102,7 @@ pub struct Context {
     end: Cell<Option<bool>>,
 }
 
+#[inline(never)]
 fn create_buffer(device: &GpuDevice, bytes: u64, usage: u32) -> GpuBuffer {
     // It throws only for a buffer that is mapped at creation.
     device.create_buffer(&GpuBufferDescriptor::new_with_f64(bytes as f64, usage)).unwrap_throw()
@@ -149,6 +150,7 @@ impl Context {
     }
 
     /// It takes effect before the batch being recorded. The bytes are padded to a multiple of 4.
+    #[inline(never)]
     pub(super) fn write(&self, buffer: &GpuBuffer, offset: u64, bytes: &[u8]) {
         let (words, rest) = bytes.split_at(bytes.len() / 4 * 4);
         let mut last = [0; 4];
@@ -167,6 +169,7 @@ impl Context {
         });
     }
 
+    #[inline(never)]
     fn enqueue(&self, buffer: &GpuBuffer, offset: u64, words: &[u8]) {
         // It throws only for a length that is no multiple of 4.
         self.queue.write_buffer_with_f64_and_u8_slice(buffer, offset as f64, words).unwrap_throw();
@@ -266,6 +269,7 @@ impl Context {
         self.trim();
     }
 
+    #[inline(never)]
     pub(super) fn has_failed(&self, batch: u64) -> bool {
         self.failures.borrow().iter().any(|failed| failed.contains(&batch))
     }
@@ -283,6 +287,7 @@ impl Context {
         self.end.get().is_none()
     }
 
+    #[inline(never)]
     pub(super) fn check_open(&self) -> Result<()> {
         match self.end.get() {
             None => Ok(()),

@@ -76,6 +76,22 @@ pub fn run(target: &Buffer, job: &Job) -> Result<()> {
     Ok(())
 }
 
+#[inline(never)]
+fn add_entry(
+    entries: &mut Vec<GpuBindGroupEntry>,
+    number: usize,
+    buffer: &GpuBuffer,
+    offset: u64,
+    size: Option<u64>,
+) {
+    let binding = GpuBufferBinding::new(buffer);
+    binding.set_offset_f64(offset as f64);
+    if let Some(size) = size {
+        binding.set_size_f64(size as f64);
+    }
+    entries.push(GpuBindGroupEntry::new_with_gpu_buffer_binding(number as u32, &binding));
+}
+
 impl Work<'_> {
     fn cut(&self, tile: &Tile) {
         let limits = self.context.limits;
@@ -129,12 +145,7 @@ impl Work<'_> {
     fn record(&self, tile: &Tile, by_words: bool) {
         let (context, recipe, axes) = (self.context, &self.recipe, &tile.axes[INNER..]);
         let types = self.operands.map(|operand| operand.dtype);
-        let access = |track: usize| match axes[0].strides[track] {
-            _ if self.operands[track].buffer.is_none() => Access::Constant,
-            0 if by_words => Access::Repeated,
-            1 if by_words && types[track].bits() != 6 && tile.is_aligned(track, 4, 0) => Access::Run,
-            _ => Access::Strided,
-        };
+        let access = |track| self.access(tile, track, by_words);
         let bits = types[TARGET].bits() as u64;
         let (store, group) = match by_words {
             true if bits == 32 && tile.is_aligned(TARGET, 4, 0) => (Store::Vector, 4),
@@ -159,10 +170,7 @@ impl Work<'_> {
         let columns = workgroups.div_ceil(rows);
         let (mut uniforms, mut entries) = ([0; SLOT_WORDS], Vec::with_capacity(7));
         let mut bind = |number: usize, buffer: &GpuBuffer, offset: u64, size: Option<u64>| {
-            let binding = GpuBufferBinding::new(buffer);
-            binding.set_offset_f64(offset as f64);
-            size.inspect(|&size| binding.set_size_f64(size as f64));
-            entries.push(GpuBindGroupEntry::new_with_gpu_buffer_binding(number as u32, &binding));
+            add_entry(&mut entries, number, buffer, offset, size)
         };
         let mut skip = 0;
         for (track, &Operand { dtype, buffer, constant }) in self.operands.iter().enumerate() {
@@ -211,6 +219,17 @@ impl Work<'_> {
         }
         let dispatch = Dispatch { pipeline, entries, workgroups: [columns as u32, rows as u32] };
         context.record(dispatch, &uniforms, recipe.check);
+    }
+
+    #[inline(never)]
+    fn access(&self, tile: &Tile, track: usize, by_words: bool) -> Access {
+        let Operand { dtype, buffer, .. } = self.operands[track];
+        match tile.axes[INNER].strides[track] {
+            _ if buffer.is_none() => Access::Constant,
+            0 if by_words => Access::Repeated,
+            1 if by_words && dtype.bits() != 6 && tile.is_aligned(track, 4, 0) => Access::Run,
+            _ => Access::Strided,
+        }
     }
 
     /// That of the first input, if it is of an IQ type.

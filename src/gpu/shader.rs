@@ -45,18 +45,14 @@ pub struct Shader<'a> {
 impl Shader<'_> {
     pub fn pipeline(&self, context: &Context) -> GpuComputePipeline {
         let Recipe { reading, writing, check, .. } = self.recipe;
-        let mut key = [0; 12];
-        key[..4].copy_from_slice(&self.types.map(DType::id));
-        key[4..7].copy_from_slice(&self.accesses.map(|access| access as usize));
-        let flags = self.store as usize * 4 + self.gathers as usize * 2 + check.is_some() as usize;
-        key[7..].copy_from_slice(&[
-            flags,
-            self.group as usize,
-            self.rank.min(4),
-            reading.as_ptr().addr(),
-            writing.as_ptr().addr(),
-        ]);
-        let key = JsValue::from(format!("{:?}", key.map(|number| number as u64).as_slice()));
+        // The group follows from the target's type and the store.
+        let mut key = self.store as u64 * 4 + self.gathers as u64 * 2 + check.is_some() as u64;
+        key = self
+            .types
+            .iter()
+            .fold(key << 3 | self.rank.min(4) as u64, |key, dtype| key << 8 | dtype.id() as u64);
+        key = self.accesses.iter().fold(key, |key, &access| key << 2 | access as u64);
+        let key = JsValue::from(format!("{key} {reading} {writing}"));
         let mut pipeline = context.cache.get(&key);
         if pipeline.is_undefined() {
             pipeline = context.compile(&self.code()).into();
@@ -81,7 +77,7 @@ impl Shader<'_> {
         for section in ["numbers", store, report, if by_quads { "quads" } else { "none" }] {
             append(code, section, [""; 3]);
         }
-        for (binding, letter) in [(1, "y"), (2, "z"), (3, "w")] {
+        for (binding, letter) in (1..).zip(["y", "z", "w"]) {
             let (dtype, access) = (self.types[binding], self.accesses[binding - 1]);
             let (bits, is_block) = (dtype.bits() as usize, dtype.element.is_block());
             let (word, one, four) = match access {

@@ -1,5 +1,7 @@
 //! The part of a job that one dispatch does, as a box of indices with a place in each operand.
 
+use std::hint::black_box;
+
 use crate::kernel::Element;
 use crate::layout::Layout;
 
@@ -46,7 +48,11 @@ impl Tile {
         let mut tile = Tile { axes: vec![window], starts: [0; TRACKS], least: 0 };
         let mut sorted: Vec<Axis> = Vec::new();
         for (at, axis) in target.axes.iter().enumerate().filter(|(_, axis)| axis.length > 1) {
-            let strides = layouts.map(|layout| layout.map_or(0, |layout| layout.axes[at].stride));
+            let mut strides = [0; TRACKS];
+            // The compiler would unroll this, for no gain but size.
+            for (stride, layout) in strides.iter_mut().zip(black_box(&layouts[..])) {
+                *stride = layout.map_or(0, |layout| layout.axes[at].stride);
+            }
             let place =
                 sorted.iter().take_while(|inner| inner.strides[TARGET].abs() < axis.stride.abs()).count();
             sorted.insert(place, Axis { length: axis.length, strides });
@@ -85,6 +91,7 @@ impl Tile {
     }
 
     /// Whether every row of a track starts at a multiple of `unit`, once `skipped` elements are past.
+    #[inline(never)]
     pub fn is_aligned(&self, track: usize, unit: i64, skipped: i64) -> bool {
         let fits = |(at, axis): (usize, &Axis)| at == INNER || axis.strides[track] % unit == 0;
         (self.starts[track] + skipped) % unit == 0 && self.axes.iter().enumerate().all(fits)

@@ -76,6 +76,7 @@ impl Tensor {
     }
 
     /// A new tensor on this one's device.
+    #[inline(never)]
     pub(super) fn allocate_beside(&self, dtype: &'static DType, shape: &[u64]) -> Result<Tensor> {
         match self.remote() {
             Some(remote) => Tensor::allocate_with(&|bytes| remote.allocate(bytes), dtype, shape),
@@ -100,6 +101,7 @@ impl Tensor {
         self.storage.contents()[0]
     }
 
+    #[inline(never)]
     pub(super) fn check_local(&self, operation: &str) -> Result<()> {
         if self.is_remote() {
             fail!(
@@ -110,6 +112,7 @@ impl Tensor {
         Ok(())
     }
 
+    #[inline(never)]
     pub(super) fn check_same_device(&self, other: &Tensor) -> Result<()> {
         if self.device() != other.device() {
             fail!(
@@ -130,6 +133,7 @@ impl Tensor {
         upload.error.into_inner().map_or(Ok(Tensor { quantization, ..copy }), Err)
     }
 
+    #[inline(never)]
     pub(super) fn uploaded_beside(&self, workspace: &mut Workspace, other: &Tensor) -> Result<Tensor> {
         let Some(remote) = other.remote() else { unreachable!() };
         self.uploaded(workspace, &|bytes| remote.allocate(bytes))

@@ -147,7 +147,7 @@ export class Session implements wasm.Session {
   async download(id: number): Promise<number> {
     const copy = wasm.landing(id);
     try {
-      await this.#readSoundly(wasm.snapshot(id), (bytes) => {
+      await this.#readSoundly(wasm.bufferOf(id, true), (bytes) => {
         wasm.land(copy, hostOf({ array: new Uint8Array(bytes), kind: BYTES }, NO_ARRAY));
       });
       return copy;

@@ -158,7 +158,7 @@ export class Tensor<T extends DType = DType> extends Handle {
 
   /** That of a whole tensor on a GPU. Reading it submits the queued work, and keeps it alive until `free`. */
   get buffer(): GpuBuffer {
-    const buffer = wasm.showBuffer(idOf(this));
+    const buffer = wasm.bufferOf(idOf(this), false);
     pin(this);
     return buffer;
   }
