@@ -29,13 +29,18 @@ fn reply(numbers: impl IntoIterator<Item = f64>) -> *const f64 {
 #[wasm_bindgen(js_name = layoutOf)]
 pub fn layout_of(id: usize) -> *const f64 {
     with(|_, handles| {
-        let (dtype, layout) = (handles[id].dtype(), handles[id].layout());
-        let (count, device) = (layout.count() as f64, handles[id].device().into());
-        let head = [dtype.id() as f64, count, layout.offset as f64, layout.rank() as f64, device];
-        reply(
-            head.into_iter()
-                .chain(layout.axes.iter().flat_map(|axis| [axis.length as f64, axis.stride as f64])),
-        )
+        let (tensor, layout) = (&handles[id], handles[id].layout());
+        // Every new handle comes here, and plain stores cost less than `reply` with a chain of iterators.
+        REPLY.with_borrow_mut(|reply| {
+            let [dtype, size, offset, rank, device, axes @ ..] = reply;
+            (*dtype, *size, *offset) =
+                (tensor.dtype().id() as f64, layout.count() as f64, layout.offset as f64);
+            (*rank, *device) = (layout.rank() as f64, tensor.device().into());
+            for (pair, axis) in axes.as_chunks_mut().0.iter_mut().zip(&layout.axes) {
+                *pair = [axis.length as f64, axis.stride as f64];
+            }
+            reply.as_ptr()
+        })
     })
 }
 

@@ -129,7 +129,7 @@ impl DType {
 
     /// Its index in [`DTYPES`].
     pub fn id(&self) -> usize {
-        DTYPES.iter().take_while(|&row| row != self).count()
+        (std::ptr::from_ref(self).addr() - DTYPES.as_ptr().addr()) / size_of::<DType>()
     }
 
     pub fn named(name: &str) -> Option<&'static DType> {
