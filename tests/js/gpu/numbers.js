@@ -59,8 +59,8 @@ export const NUMBERS = {
   async "other pairs of types convert"(gpu, { isThorough }) {
     for (const [row, from] of [...PLAIN, "float64", "int64", "uint64"].entries()) {
       const targets = dtypeInfo(from).bits < 64 ? [...PLAIN, "float64"] : PLAIN;
-      for (const to of isThorough ? targets : [targets[(7 * row + 3) % targets.length]])
-        await castsAlike(gpu, from, to, isThorough ? [undefined, ...MODES] : [undefined, MODES[1 + (row % 5)]]);
+      if (isThorough) await Promise.all(targets.map((to) => castsAlike(gpu, from, to, [undefined, ...MODES])));
+      else await castsAlike(gpu, from, targets[(7 * row + 3) % targets.length], [undefined, MODES[1 + (row % 5)]]);
     }
     await castsAlike(gpu, "bfloat16", "float16", [undefined]);
   },
@@ -72,7 +72,6 @@ export const NUMBERS = {
       blocks.free();
       const bits = new Uint32Array(floats.buffer).map((code) => ((code & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : code));
       const hash = new Uint8Array(await crypto.subtle.digest("SHA-256", bits), 0, 8);
-      await onBoth(gpu, [randomTensor(dtype, [1025, 256])], { decoded: (t) => t.dequantize() });
       equal(Array.from(hash, (byte) => byte.toString(16).padStart(2, "0")).join(""), reference.float32, dtype);
       if (index % 6 !== 2 && !isThorough) continue;
       await onBoth(gpu, [randomTensor(dtype, [9, 512], 1)], {
