@@ -19,19 +19,7 @@ run(["cargo", "fmt", "--check"]);
 run(["cargo", "fmt", "--check", ...PEERS_CRATE]);
 run(["cargo", "clippy", "--locked", ...PEERS_CRATE, "--target", WASM_TARGET, "--", "-D", "warnings"]);
 for (const target of [[], ["--target", WASM_TARGET]]) {
-  run([
-    "cargo",
-    "clippy",
-    "--locked",
-
-    "--all-targets",
-    "--test",
-    "sweep",
-    ...target,
-    "--",
-    "-D",
-    "warnings",
-  ]);
+  run(["cargo", "clippy", "--locked", "--all-targets", "--test", "sweep", ...target, "--", "-D", "warnings"]);
 }
 run(["biome", "ci", "--error-on-warnings"]);
 run(["tsc", "-p", "."]);

@@ -3,7 +3,7 @@
 use super::context::Check;
 use crate::dtype::DType;
 use crate::error::{Result, fail};
-use crate::kernel::{Conversion, Element, Operator, Pipeline, Rounding, Specials};
+use crate::kernel::{Conversion, Element, Operator, Pipeline, Rounding, Specials, noise_key};
 use crate::tensor::Kernel;
 
 #[derive(Default)]
@@ -137,13 +137,6 @@ pub fn top_and_nan(element: Element) -> (u32, u32) {
         0
     };
     (top, top + 1 + quiet)
-}
-
-/// The first output of SplitMix64.
-fn noise_key(seed: u64) -> u64 {
-    let mix = |key: u64, shift: u32, factor| (key ^ key >> shift).wrapping_mul(factor);
-    let key = mix(seed.wrapping_add(0x9e37_79b9_7f4a_7c15), 30, 0xbf58_476d_1ce4_e5b9);
-    mix(mix(key, 27, 0x94d0_49bb_1331_11eb), 31, 1)
 }
 
 fn no_shader(operation: std::fmt::Arguments) -> Result<Recipe> {

@@ -32,5 +32,5 @@ pub use extremes::Extremes;
 pub use formulas::{Formula, Shared};
 pub use parameter_tile::{ParameterTile, STEP};
 pub use pipeline::{PADDING, Pipeline, Rejected, Scratch, TILE};
-pub use rounding::Rounding;
+pub use rounding::{Rounding, noise_key};
 pub use route::Conversion;

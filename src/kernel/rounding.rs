@@ -64,14 +64,17 @@ struct Noise {
     key: v128,
 }
 
+/// The first output of SplitMix64, so that neighbouring seeds give unrelated keys.
+pub fn noise_key(seed: u64) -> u64 {
+    let mix = |key: u64, shift: u32, factor| (key ^ key >> shift).wrapping_mul(factor);
+    let key = mix(seed.wrapping_add(0x9e37_79b9_7f4a_7c15), 30, 0xbf58_476d_1ce4_e5b9);
+    mix(mix(key, 27, 0x94d0_49bb_1331_11eb), 31, 1)
+}
+
 impl Noise {
     #[inline(always)]
     fn new(seed: u64, first: u64) -> Self {
-        // SplitMix64, so that neighbouring seeds give unrelated keys.
-        let mut key = seed.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        key = (key ^ (key >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        key = (key ^ (key >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        key ^= key >> 31;
+        let key = noise_key(seed);
         let counter = i32x4_add(splat32(key.wrapping_add(first) as u32), u32x4(0, 1, 2, 3));
         Noise { counter, key: splat32((key >> 32) as u32) }
     }
