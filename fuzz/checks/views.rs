@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 
-use fewbits::dtype::{DType, FLOAT64, INT64};
+use fewbits::dtype::{DType, FLOAT32, FLOAT64, INT64, UINT8};
 use fewbits::error::Result;
 use fewbits::kernel::Conversion;
 use fewbits::layout::{Layout, MAX_COUNT, Slice};
@@ -63,7 +63,9 @@ struct Indices(Vec<i64>);
 
 impl Source for Indices {
     fn read(&self, _: Span, into: &mut [u8]) {
-        into.iter_mut().zip(self.0.iter().flat_map(|index| index.to_le_bytes())).for_each(|(to, byte)| *to = byte);
+        into.iter_mut()
+            .zip(self.0.iter().flat_map(|index| index.to_le_bytes()))
+            .for_each(|(to, byte)| *to = byte);
     }
 }
 
@@ -104,11 +106,17 @@ fn first_tensor(workspace: &mut Workspace, program: &mut Program) -> Result<Tens
 /// For an index of the result, the operand's; `None` where any value will do.
 type Origin<'a> = Box<dyn Fn(Vec<i64>) -> Option<Vec<i64>> + 'a>;
 
-fn step(workspace: &mut Workspace, program: &mut Program, tensor: &Tensor, before: &Tensor) -> Result<Option<Tensor>> {
+fn step(
+    workspace: &mut Workspace,
+    program: &mut Program,
+    tensor: &Tensor,
+    before: &Tensor,
+) -> Result<Option<Tensor>> {
     let (shape, rank) = (&tensor.layout().shape(), tensor.layout().rank());
     let wrap = |value: i64, length: u64| if value < 0 { value + length as i64 } else { value };
     let given_axis = program.below(2 * rank + 2) as i64 - rank as i64 - 1;
     let axis = wrap(given_axis, rank as u64) as usize;
+    let may_copy = is_small(shape) || (shape.contains(&0) && tensor.quantization().is_none());
     let (result, origin): (Tensor, Origin) = match program.below(10) {
         0 => {
             let at = program.integer();
@@ -127,7 +135,8 @@ fn step(workspace: &mut Workspace, program: &mut Program, tensor: &Tensor, befor
         2 => {
             let (start, stop, step) = (program.bound(), program.bound(), program.integer());
             let result = tensor.slice_axis(given_axis, Slice::Bounds { start, stop, step })?;
-            let (open_start, open_stop) = if step > 0 { (0, shape[axis] as i64) } else { (shape[axis] as i64 - 1, -1) };
+            let (open_start, open_stop) =
+                if step > 0 { (0, shape[axis] as i64) } else { (shape[axis] as i64 - 1, -1) };
             let [start, stop] = [(start, open_start), (stop, open_stop)]
                 .map(|(bound, open)| bound.map_or(open, |bound| wrap(bound, shape[axis])));
             let length = result.layout().axes[axis].length as i64;
@@ -144,7 +153,7 @@ fn step(workspace: &mut Workspace, program: &mut Program, tensor: &Tensor, befor
         }
         4 => {
             let wanted: Vec<i64> = (0..program.below(6)).map(|_| program.integer().max(-1)).collect();
-            let copy = if is_small(shape) { [None, Some(false), Some(true)][program.below(3)] } else { Some(false) };
+            let copy = if may_copy { [None, Some(false), Some(true)][program.below(3)] } else { Some(false) };
             let result = tensor.reshape(workspace, &wanted, copy)?;
             assert_eq!(result.layout().count(), tensor.layout().count());
             let packed = Layout::contiguous(&result.layout().shape());
@@ -160,37 +169,39 @@ fn step(workspace: &mut Workspace, program: &mut Program, tensor: &Tensor, befor
             }
             (result, Box::new(|_| None))
         }
-        6 if is_small(shape) => {
+        6 if may_copy => {
             let count = program.below(5);
             let picked = Indices(program.integers(count));
             let indices = Tensor::allocate(INT64, &[count as u64])?;
             indices.write(workspace, (&picked, INT64), 0, Conversion::default())?;
-            if axis < rank && !is_small(&[&shape[..axis], &shape[axis + 1..]].concat()) {
-                return Ok(None);
-            }
             let result = tensor.gather(workspace, &indices, given_axis)?;
             (result, along(axis, move |index| wrap(picked.0[index as usize], shape[axis])))
         }
-        7 if is_small(shape) => {
-            let widths: Vec<[u64; 2]> = (0..rank).map(|_| [0; 2].map(|_| program.integer().unsigned_abs())).collect();
+        7 if may_copy => {
+            let widths: Vec<[u64; 2]> =
+                (0..rank).map(|_| [0; 2].map(|_| program.integer().unsigned_abs())).collect();
             let padded: Vec<u64> = shape.iter().zip(&widths).map(|(length, [a, b])| length + a + b).collect();
-            if !is_small(&padded) && (padded.contains(&0) || padded.iter().all(|&length| length < 1 << 40)) {
+            if !is_small(&padded) && padded.iter().all(|&length| length < 1 << 40) {
                 return Ok(None);
             }
-            let mode = [PadMode::Edge, PadMode::Wrap, PadMode::Reflect][program.below(3)];
+            let zero = zero_for(workspace, tensor)?;
+            let mode =
+                [PadMode::Edge, PadMode::Wrap, PadMode::Reflect, PadMode::Constant(&zero)][program.below(4)];
             let result = tensor.pad(workspace, &widths, mode)?;
             assert!(result.layout().has_shape(&padded));
-            let fold = move |axis: usize, index: i64| {
-                let (index, last) = (index - widths[axis][0] as i64, shape[axis] as i64 - 1);
-                match mode {
-                    PadMode::Wrap => index.rem_euclid(last + 1),
-                    PadMode::Reflect if last > 0 => last - (index.rem_euclid(2 * last) - last).abs(),
-                    _ => index.clamp(0, last),
+            let fold: fn(i64, i64) -> Option<i64> = match mode {
+                PadMode::Constant(_) => |index, last| (0..=last).contains(&index).then_some(index),
+                PadMode::Edge => |index, last| Some(index.clamp(0, last)),
+                PadMode::Wrap => |index, last| Some(index.rem_euclid(last + 1)),
+                PadMode::Reflect => {
+                    |index, last| Some(last - (index.rem_euclid((2 * last).max(1)) - last).abs())
                 }
             };
-            (result, Box::new(move |index| Some((0..rank).map(|axis| fold(axis, index[axis])).collect())))
+            let origin =
+                move |axis: usize, index: i64| fold(index - widths[axis][0] as i64, shape[axis] as i64 - 1);
+            (result, Box::new(move |index| (0..rank).map(|axis| origin(axis, index[axis])).collect()))
         }
-        8 if is_small(shape) => {
+        8 if may_copy => {
             let result = Tensor::concat(workspace, &[tensor, tensor], given_axis)?;
             (result, along(axis, move |index| index % shape[axis] as i64))
         }
@@ -201,7 +212,11 @@ fn step(workspace: &mut Workspace, program: &mut Program, tensor: &Tensor, befor
     for index in samples(&result_shape) {
         let value = at(workspace, &result, &index);
         if let Some(all) = &all {
-            assert_eq!(all[place_of(&Layout::contiguous(&result_shape), &index) as usize], value, "at {index:?}");
+            assert_eq!(
+                all[place_of(&Layout::contiguous(&result_shape), &index) as usize],
+                value,
+                "at {index:?}"
+            );
         }
         if let Some(origin) = origin(index) {
             assert_eq!(value, at(workspace, tensor, &origin), "from {origin:?}");
@@ -230,6 +245,18 @@ fn check_overlap(workspace: &mut Workspace, target: &Tensor, source: &Tensor) ->
     Ok(())
 }
 
+/// The constant that `pad` takes.
+fn zero_for(workspace: &mut Workspace, tensor: &Tensor) -> Result<Tensor> {
+    let dtype = match tensor.dtype() {
+        dtype if dtype.element.is_block() => UINT8,
+        _ if tensor.quantization().is_some() => FLOAT32,
+        dtype => dtype,
+    };
+    let zero = Tensor::allocate(dtype, &[])?;
+    zero.write(workspace, (&Indices(vec![0]), INT64), 0, Conversion::default())?;
+    Ok(zero)
+}
+
 fn along<'a>(axis: usize, origin: impl Fn(i64) -> i64 + 'a) -> Origin<'a> {
     Box::new(move |mut index| {
         index[axis] = origin(index[axis]);
@@ -237,8 +264,9 @@ fn along<'a>(axis: usize, origin: impl Fn(i64) -> i64 + 'a) -> Origin<'a> {
     })
 }
 
+/// An empty tensor may still have a scale for each index of another axis.
 fn is_small(shape: &[u64]) -> bool {
-    shape.iter().fold(1u64, |count, &length| count.saturating_mul(length)) <= SMALL
+    shape.iter().fold(1u64, |count, &length| count.saturating_mul(length.max(1))) <= SMALL
 }
 
 fn index_of(mut flat: u64, shape: &[u64]) -> Vec<i64> {

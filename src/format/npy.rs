@@ -50,7 +50,8 @@ pub fn parse(start: &[u8]) -> Result<Array> {
     let (stored, width) = match DType::named(&name) {
         Some(dtype) => (Stored::Plain(dtype), width),
         None if kind == Some(&b'c') && width == 8 => (Stored::Complex64, 8),
-        None => (Stored::Unknown(String::from_utf8_lossy(descr).into()), 0),
+        // The name is kept, and in an archive a thousand bytes can stand for a million.
+        None => (Stored::Unknown(String::from_utf8_lossy(&descr[..descr.len().min(64)]).into()), 0),
     };
     let byte_length = element_count(&shape)? * width;
     if byte_length > MAX_COUNT - end as u64 {

@@ -3,8 +3,10 @@
 use std::ops::Range;
 
 use crate::error::{Code, Error, Result, fail};
+use crate::layout::MAX_COUNT;
 
 const MAX_DIRECTORY_BYTES: u64 = 128 << 20;
+const MAX_MEMBERS: u64 = 1_000_000;
 /// The most that deflate can shrink anything.
 const MAX_RATIO: u64 = 1032;
 
@@ -56,7 +58,7 @@ pub fn find_directory(tail: &[u8], file_size: u64) -> Result<(u64, u64)> {
 }
 
 pub fn members(directory: &[u8], file_size: u64, emit: &mut dyn FnMut(Member)) -> Result<()> {
-    let mut at = 0;
+    let (mut at, mut count) = (0, 0);
     while at < directory.len() {
         let (member, flags, method, next) = entry(directory, at).ok_or_else(damaged)?;
         if flags & 1 != 0 || !matches!(method, 0 | 8) {
@@ -66,8 +68,14 @@ pub fn members(directory: &[u8], file_size: u64, emit: &mut dyn FnMut(Member)) -
             );
         }
         let most = member.stored_length.saturating_mul(if member.is_deflated { MAX_RATIO } else { 1 });
-        if member.offset.saturating_add(member.stored_length) > file_size || member.length > most {
+        if member.offset.saturating_add(member.stored_length) > file_size
+            || member.length > most.min(MAX_COUNT)
+        {
             return Err(damaged());
+        }
+        count += 1;
+        if count > MAX_MEMBERS {
+            fail!(LimitExceeded, "the zip archive has over {MAX_MEMBERS} members");
         }
         emit(member);
         at = next;

@@ -15,7 +15,9 @@ export function checkNames<Options>(
   names: ReadonlySet<string>,
 ): Unchecked<Options> {
   if (options === undefined) return {};
-  if (typeof options !== "object" || options === null) throw invalidOption("options", options, "an object");
+  // The methods of a list would pass for options, such as `filter`.
+  if (typeof options !== "object" || options === null || "length" in options)
+    throw invalidOption("options", options, "an object");
   for (const name in options) {
     if (!names.has(name)) {
       const message = `${caller} has no option ${describe(name)}; it takes ${[...names].join(", ")}`;

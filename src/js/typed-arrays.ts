@@ -57,7 +57,14 @@ export function kindOf(value: unknown): ArrayKind | undefined {
 }
 
 export function isBuffer(value: unknown): value is ArrayBufferLike {
-  return /^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value));
+  if (!/^\[object (Shared)?ArrayBuffer]$/.test(Object.prototype.toString.call(value))) return false;
+  try {
+    // Any object can claim that name, but only a buffer is not copied here.
+    return new Uint8Array(value as ArrayBuffer, 0, 0).buffer === value;
+  } catch {
+    // It is detached, which `bytesOf` reports.
+    return true;
+  }
 }
 
 /** The bytes of a view or a buffer, without copying them. */

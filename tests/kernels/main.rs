@@ -1,5 +1,7 @@
 //! Runs natively, on emulated intrinsics, and in a browser, on real SIMD128.
 
+#[path = "../../fuzz/checks/mod.rs"]
+mod checks;
 #[path = "../oracle/mod.rs"]
 mod oracle;
 #[path = "../support/mod.rs"]
@@ -8,6 +10,7 @@ mod support;
 mod affine;
 mod blocks;
 mod conversion;
+mod fuzzed;
 mod gguf;
 mod inputs;
 mod references;

@@ -4,17 +4,17 @@
 use std::fmt;
 
 use serde::Deserialize;
-use serde::de::{Deserializer, Error as _, MapAccess, SeqAccess, Visitor};
+use serde::de::value::MapAccessDeserializer;
+use serde::de::{Deserializer, Error as _, MapAccess, SeqAccess, Unexpected, Visitor};
 
 use crate::format::quoted;
 use crate::layout::MAX_RANK;
 
 #[derive(Deserialize)]
-#[serde(expecting = "an object with dtype, shape and data_offsets")]
 pub struct Entry {
     pub dtype: String,
     pub shape: Shape,
-    pub data_offsets: [u64; 2],
+    pub data_offsets: Offsets,
 }
 
 macro_rules! deserialize_with_visitor {
@@ -26,6 +26,10 @@ macro_rules! deserialize_with_visitor {
                     type Value = $type;
                     fn expecting(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
                         formatter.write_str($expected)
+                    }
+                    // The default would copy all of it into the message, at up to six times its length.
+                    fn visit_str<E: serde::de::Error>(self, _: &str) -> Result<$type, E> {
+                        Err(E::invalid_type(Unexpected::Other("string"), &self))
                     }
                     $($method)+
                 }
@@ -42,7 +46,13 @@ pub struct Json {
 
 struct Metadata(Vec<(String, String)>);
 
+struct Tensor(Entry);
+
 pub struct Shape(pub Vec<u64>);
+
+pub struct Offsets(pub [u64; 2]);
+
+struct Count(u64);
 
 /// Bounds the memory that a header of tiny entries can claim.
 const MAX_ENTRIES: usize = 1_000_000;
@@ -80,7 +90,7 @@ deserialize_with_visitor!(
                     push_bounded(&mut json.metadata, pair, MAX_ENTRIES, "metadata keys")?;
                 }
             } else {
-                let entry = map.next_value().map_err(about)?;
+                let Tensor(entry) = map.next_value().map_err(about)?;
                 push_bounded(&mut json.entries, (name, entry), MAX_ENTRIES, "tensors")?;
             }
         }
@@ -101,11 +111,39 @@ deserialize_with_visitor!(
 );
 
 deserialize_with_visitor!(
+    Tensor,
+    "an object with dtype, shape and data_offsets",
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Tensor, A::Error> {
+        Entry::deserialize(MapAccessDeserializer::new(map)).map(Tensor)
+    }
+);
+
+deserialize_with_visitor!(
+    Count,
+    "a whole number from 0 up",
+    fn visit_u64<E: serde::de::Error>(self, count: u64) -> Result<Count, E> {
+        Ok(Count(count))
+    }
+);
+
+deserialize_with_visitor!(
+    Offsets,
+    "a start and an end",
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Offsets, A::Error> {
+        let mut offsets = [0; 2];
+        for (index, offset) in offsets.iter_mut().enumerate() {
+            Count(*offset) = list.next_element()?.ok_or_else(|| A::Error::invalid_length(index, &self))?;
+        }
+        Ok(Offsets(offsets))
+    }
+);
+
+deserialize_with_visitor!(
     Shape,
     "a list of axis lengths",
     fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Shape, A::Error> {
         let mut shape = Vec::new();
-        while let Some(length) = list.next_element()? {
+        while let Some(Count(length)) = list.next_element()? {
             push_bounded(&mut shape, length, MAX_RANK, "axes")?;
         }
         Ok(Shape(shape))

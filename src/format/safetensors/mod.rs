@@ -87,7 +87,7 @@ fn check_unique<'a>(what: &str, names: impl Iterator<Item = &'a String>) -> Resu
 
 impl Entry {
     fn check(&self) -> Result<(Stored, [u64; 2])> {
-        let ([begin, end], shape) = (self.data_offsets, &self.shape.0);
+        let ([begin, end], shape) = (self.data_offsets.0, &self.shape.0);
         if begin > end || end > MAX_COUNT - MAX_JSON_BYTES - 8 {
             fail!(InvalidFile, "data_offsets [{begin}, {end}] is not a range in a file");
         }
@@ -95,7 +95,7 @@ impl Entry {
         let (stored, bits) = match DTYPES.iter().find(|dtype| dtype.safetensors_name == Some(&self.dtype)) {
             Some(dtype) => (Stored::Plain(dtype), count * dtype.bits() as u64),
             None if self.dtype == "C64" => (Stored::Complex64, count * 64),
-            None => return Ok((Stored::Unknown(self.dtype.clone()), self.data_offsets)),
+            None => return Ok((Stored::Unknown(self.dtype.clone()), self.data_offsets.0)),
         };
         if bits % 8 != 0 {
             fail!(InvalidFile, "{} with shape {shape:?} does not fill whole bytes", self.dtype);
@@ -107,6 +107,6 @@ impl Entry {
                 "{dtype} with shape {shape:?} takes {needed} bytes, but data_offsets spans {found}"
             );
         }
-        Ok((stored, self.data_offsets))
+        Ok((stored, self.data_offsets.0))
     }
 }

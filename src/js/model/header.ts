@@ -1,4 +1,4 @@
-import { FewbitsError } from "../errors.js";
+import { describe, FewbitsError } from "../errors.js";
 import { parseJson } from "../json.js";
 import type { Folder } from "../sources/folder.js";
 import type { ByteSource } from "../sources/source.js";
@@ -8,9 +8,11 @@ import { readNpy, readNpz } from "./containers/numpy.js";
 import { readOnnx } from "./containers/onnx.js";
 import type { Opening } from "./containers/opening.js";
 import { manifestOf, readTfjs } from "./containers/tfjs.js";
-import type { Contents } from "./contents.js";
+import { type Contents, invalid } from "./contents.js";
 import { FIRST_RANGE_BYTES, FileStart } from "./file-start.js";
 import { metadataOf } from "./gguf-metadata.js";
+import { checkCount, MAX_TENSORS } from "./limits.js";
+import { settingsOf } from "./schemes/layer.js";
 import type { MetadataValue, Model } from "./types.js";
 
 /** One file of a model. */
@@ -34,7 +36,7 @@ const PARSER_BYTES_PER_BYTE = 8;
 
 /** The `weight_map` of a sharded safetensors model, and the plain values of its `metadata`. */
 export interface ShardIndex {
-  readonly shardOf: Map<string, unknown>;
+  readonly shardOf: Map<string, string>;
   readonly metadata: [string, MetadataValue][];
 }
 
@@ -91,15 +93,21 @@ async function readJson(source: ByteSource, start: FileStart, opening: Opening):
   const json = parseJson(start.bytes, "the shard index or manifest");
   if (manifestOf(json)) return whole(source, await readTfjs(json, opening));
   const { weight_map: map, metadata } = json as Record<string, unknown>;
-  const shardOf = new Map(typeof map === "object" && !Array.isArray(map) ? Object.entries(map ?? {}) : []);
+  const shardOf = new Map<string, string>();
+  const shards = Array.isArray(map) ? {} : settingsOf(map);
+  for (const name of Object.keys(shards)) {
+    const shard = shards[name];
+    if (typeof shard !== "string") throw invalid(`${describe(shard)} is not the name of a file`);
+    checkCount(shardOf.set(name, shard).size, MAX_TENSORS, "tensors");
+  }
   if (shardOf.size === 0) {
     throw new FewbitsError(
       "unsupported-format",
       "this is JSON text, such as a config, with no weight_map or weightsManifest; open the model's folder, or its weights",
     );
   }
-  const entries = Object.entries(typeof metadata === "object" ? (metadata ?? {}) : {});
-  return { shardOf, metadata: entries.filter(([, value]) => typeof value !== "object") };
+  const entries = Object.entries(settingsOf(metadata));
+  return { shardOf, metadata: entries.filter(([, value]) => typeof value !== "object") as ShardIndex["metadata"] };
 }
 
 async function readSafetensors(source: ByteSource, start: FileStart): Promise<Part> {

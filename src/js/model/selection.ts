@@ -2,7 +2,7 @@
 
 import { FewbitsError } from "../errors.js";
 import { invalidOption } from "../options.js";
-import { kindOf } from "../typed-arrays.js";
+import { bytesOf, kindOf } from "../typed-arrays.js";
 
 /** Consecutive rows, and where they go in the result. */
 export interface Rows {
@@ -18,6 +18,9 @@ export interface Selection {
   readonly repeats: [number, number][];
   readonly count: number;
 }
+
+/** Each may cost a few hundred bytes of the heap, and a full heap ends the process. */
+const MAX_INDICES = 1 << 22;
 
 /** `undefined` if neither option is given. */
 export function selectRows(rows: unknown, indices: unknown, shape: readonly number[]): Selection | undefined {
@@ -41,8 +44,12 @@ export function selectRows(rows: unknown, indices: unknown, shape: readonly numb
   }
   if (!Array.isArray(indices) && kindOf(indices) === undefined)
     throw invalidOption("indices", indices, "an array of row indices");
-  const picks = Array.from(indices as unknown[], (index, target) => ({
-    row: resolve(`indices[${target}]`, index, length - 1),
+  if (ArrayBuffer.isView(indices)) bytesOf(indices, "indices");
+  const list = indices as unknown[];
+  if (list.length > MAX_INDICES)
+    throw new FewbitsError("limit-exceeded", `indices has ${list.length} entries, and the limit is ${MAX_INDICES}`);
+  const picks = Array.from({ length: list.length }, (_, target) => ({
+    row: resolve(`indices[${target}]`, list[target], length - 1),
     target,
   }));
   const { runs, repeats }: Omit<Selection, "count"> = { runs: [], repeats: [] };

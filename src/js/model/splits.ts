@@ -3,6 +3,7 @@
 
 import { describe, FewbitsError } from "../errors.js";
 import type { Part, ShardIndex } from "./header.js";
+import { MAX_FILES } from "./limits.js";
 
 const numberIn = (part: Part, key: string, otherwise: number) => {
   const value = part.format === "gguf" ? part.metadata.get(key) : undefined;
@@ -55,7 +56,7 @@ export function inSplitOrder(parts: Part[]): Part[] {
 const NUMBERED = /^(.*-)(\d{5,6})(-of-(\d{5,6})\.(?:gguf|safetensors))$/i;
 
 /** For a name like `model-00002-of-00003.gguf`, those of all the files, or of the first `limit`. */
-export function siblingNames(name: string, limit = 65_535): string[] {
+export function siblingNames(name: string, limit = MAX_FILES): string[] {
   const [, stem, digits = "", tail, count = 0] = NUMBERED.exec(name) ?? [];
   return Array.from(
     { length: Math.min(Number(count), limit) },

@@ -14,7 +14,6 @@ import { matrix, product } from "../packed/recipe.js";
 const TAIL_BYTES = 65_633;
 /** Enough for a member's local header and, if it is stored, for that of its array. */
 const HEADER_BYTES = 1024;
-const MAX_MEMBERS = 1_000_000;
 
 /** `start` reads the array, which is at `offset` in `source` and has `size` bytes, if that is known. */
 async function arrayAt(
@@ -70,13 +69,13 @@ export async function readNpz(source: ByteSource, start: FileStart, signal: Abor
     at >= tailAt ? tail.subarray(at - tailAt, at - tailAt + length) : await readRange(source, at, length, signal);
   wasm.checkRoom(4 * directory.length);
   const numbers = wasm.zipMembers(directory, size);
-  if (numbers.length > 7 * MAX_MEMBERS) throw new FewbitsError("limit-exceeded", `it has over ${MAX_MEMBERS} members`);
+  const decoder = new TextDecoder();
   const members = Array.from({ length: numbers.length / 7 }, (_, index) => {
     const [nameAt, nameEnd, offset = 0, storedLength = 0, length = 0, isDeflated, crc = 0] = numbers.subarray(
       7 * index,
     );
     return {
-      name: new TextDecoder().decode(directory.subarray(nameAt, nameEnd)),
+      name: decoder.decode(directory.subarray(nameAt, nameEnd)),
       offset,
       storedLength,
       length,

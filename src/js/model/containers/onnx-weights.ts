@@ -14,7 +14,7 @@ import {
   type Scaling,
   scaled,
 } from "../packed/recipe.js";
-import { all, last, type Message } from "./onnx-graph.js";
+import { all, last, type Message } from "./onnx-messages.js";
 
 /** From a name in a graph to the listed name of the tensor, if it is a stored one. */
 export type Scope = (name: string) => string | undefined;
@@ -38,6 +38,8 @@ const INPUTS = new Map<unknown, number[]>(
     ConvInteger: [1],
   }),
 );
+
+export const mayDequantize = (node: Message) => INPUTS.has(last<string>(node, 4));
 
 /** bitsandbytes' tables, by `quant_type`: FP4, then NF4. */
 const FP4 = [0, 1 / 192, 2 / 3, 1, 1 / 3, 1 / 2, 1 / 6, 1 / 4];
@@ -69,7 +71,8 @@ export function dequantized(
   };
   for (const [node, scope] of uses) {
     const operator = last<string>(node, 4) as string;
-    const names = INPUTS.get(operator)?.map((index) => all<string>(node, 1)[index]) ?? [];
+    const given = all<string>(node, 1);
+    const names = INPUTS.get(operator)?.map((index) => given[index]) ?? [];
     const inputs = names.map((name) => (name ? (scope(name) ?? null) : undefined));
     const [codes] = inputs;
     if (!codes) continue;
@@ -88,11 +91,18 @@ export function dequantized(
     const parts = first.inputs.map((input) => tensors.get(input as string));
     const size = () => parts.reduce((sum, part) => sum + (part?.info.byteLength ?? 0), 0);
     const decode = () => {
-      const reading = ({ inputs, attributes: { axis, block_size, bits } }: Operation) =>
-        `${inputs.slice(0, 3)} ${[axis, block_size, bits]}`;
+      const reading = ({ inputs: [, scale, zero], attributes: { axis, block_size, bits } }: Operation) => [
+        scale,
+        zero,
+        axis,
+        block_size,
+        bits,
+      ];
       // A tied embedding is looked up and multiplied, by the same parameters.
       const isSame = (other: Operation) =>
-        other.operator === first.operator ? reading(other) === reading(first) : other.inputs[1] === first.inputs[1];
+        other.operator === first.operator
+          ? reading(other).every((value, at) => value === reading(first)[at])
+          : other.inputs[1] === first.inputs[1];
       if (!others.every(isSame)) throw unsupported("the graph dequantizes it in several ways");
       if (first.inputs.includes(null) || !parts[1])
         throw unsupported(`its parameters for ${first.operator} are not stored under a known name`);

@@ -2,6 +2,7 @@
 
 import { dtypeNamed } from "../../dtypes.js";
 import { about, describe, FewbitsError } from "../../errors.js";
+import { MAX_RANK } from "../../options.js";
 import { readRange } from "../../sources/cursor.js";
 import { decodedSource } from "../../sources/derived.js";
 import { segmentsOf } from "../../sources/folder.js";
@@ -12,9 +13,11 @@ import { joined } from "../../typed-arrays.js";
 import { checkRoom, elementCount, unpackField } from "../../wasm/fewbits.js";
 import { byName, type Contents, invalid, type StoredTensor, storedTensor, unsupported } from "../contents.js";
 import { FIRST_RANGE_BYTES, type FileStart } from "../file-start.js";
+import { checkCount, MAX_FILES, MAX_TENSORS } from "../limits.js";
 import { flat, tableOf } from "../packed/recipe.js";
-import { all, type Data, last, type Message, readGraph } from "./onnx-graph.js";
-import { dequantized, type Scope, type Use } from "./onnx-weights.js";
+import { readGraph } from "./onnx-graph.js";
+import { all, type Data, last, type Message, messageWith } from "./onnx-messages.js";
+import { dequantized, mayDequantize, type Scope, type Use } from "./onnx-weights.js";
 import type { Opening } from "./opening.js";
 
 /** By their numbers in onnx.proto, from 1. */
@@ -27,8 +30,6 @@ const [FLOAT_DATA, STRING_DATA, RAW_DATA, DOUBLE_DATA] = [4, 6, 9, 10];
 const DATA_FIELDS = [RAW_DATA, FLOAT_DATA, 5, STRING_DATA, 7, DOUBLE_DATA, 11];
 /** Marks a constant number, since some writers leave out one that is zero. */
 const MAY_BE_OMITTED = -1;
-const MAX_TENSORS = 1_000_000;
-const MAX_FILES = 65_535;
 
 const entriesOf = (message: Message, field: number) =>
   new Map(all(message, field).map((entry) => [last<string>(entry, 1) ?? "", last<string>(entry, 2) ?? ""]));
@@ -40,16 +41,16 @@ function constantOf(node: Message): Message | undefined {
   if (type === undefined) return last(attribute, 5) ?? sparseAsTensor(last(attribute, 22));
   const [code, field, one, many] =
     type === "float" ? [1, FLOAT_DATA, 2, 7] : type === "int" ? [7, 7, 0, 8] : [8, STRING_DATA, 4, 9];
-  return {
+  return messageWith({
     1: plural ? [Number.NaN] : [],
     2: [code],
     [field]: all(attribute, plural ? many : one),
-    [MAY_BE_OMITTED]: [],
-  };
+    [MAY_BE_OMITTED]: [true],
+  });
 }
 
 const sparseAsTensor = (sparse: Message | undefined): Message | undefined =>
-  sparse && { 1: all(sparse, 3), 2: [-1], 8: all(last(sparse, 1), 8) };
+  sparse && messageWith({ 1: all(sparse, 3), 2: [-1], 8: all(last(sparse, 1), 8) });
 
 export async function readOnnx(
   file: ByteSource,
@@ -63,7 +64,7 @@ export async function readOnnx(
     );
   await start.extend(FIRST_RANGE_BYTES, 0);
   const [model, source, length] = await readGraph(file, start.bytes, opening.signal);
-  if (!model[7]) throw invalid("the ONNX file has no graph");
+  if (!last(model, 7)) throw invalid("the ONNX file has no graph");
   const found: [name: string, tensor: Message][] = [];
   const uses: Use[] = [];
   const taken = new Map<string, number>();
@@ -77,14 +78,14 @@ export async function readOnnx(
       while (taken.has(listed)) listed = `${name}#${taken.set(name, (taken.get(name) as number) + 1).get(name)}`;
       taken.set(listed, 1);
       own.set(name, listed);
-      if (found.push([listed, tensor]) > MAX_TENSORS)
-        throw new FewbitsError("limit-exceeded", `it has over ${MAX_TENSORS} tensors`);
+      checkCount(found.push([listed, tensor]), MAX_TENSORS, "tensors");
     };
-    for (const tensor of [...all(graph, 5), ...all(graph, 15).map(sparseAsTensor)]) add(tensor);
-    for (const node of all(graph, 1))
-      if (last<string>(node, 4) === "Constant") add(constantOf(node), last<string>(node, 2));
-    for (const node of all(graph, 1)) {
-      uses.push([node, scope]);
+    for (const tensor of all(graph, 5)) add(tensor);
+    for (const sparse of all(graph, 15)) add(sparseAsTensor(sparse));
+    const nodes = all(graph, 1);
+    for (const node of nodes) if (last<string>(node, 4) === "Constant") add(constantOf(node), last<string>(node, 2));
+    for (const node of nodes) {
+      if (mayDequantize(node)) uses.push([node, scope]);
       for (const attribute of all(node, 5))
         for (const inner of [...all(attribute, 6), ...all(attribute, 11)]) visit(inner, scope);
     }
@@ -125,7 +126,7 @@ async function externalFiles(
   { folder, signal }: Opening,
 ): Promise<Map<string, ByteSource | FewbitsError>> {
   const locations = [...new Set(tensors.flatMap((tensor) => externalOf(tensor)?.get("location") ?? []))];
-  if (locations.length > MAX_FILES) throw new FewbitsError("limit-exceeded", `it names over ${MAX_FILES} files`);
+  checkCount(locations.length, MAX_FILES, "files");
   const files = await allInParallel(locations.map(segmentsOf), signal, async (path, signal) => {
     try {
       if (folder === undefined)
@@ -167,6 +168,7 @@ async function tensorOf(
     for await (const chunk of isKnown ? decode(signal) : []) bytes += chunk.length;
     shape = [isKnown ? bytes / width : pieces.length];
   }
+  checkCount(shape.length, MAX_RANK, "axes");
   if (!shape.every((length) => length >= 0)) throw invalid(`its shape is [${shape}]`);
   const count = elementCount(shape);
   const byteLength = isKnown ? Math.ceil((count * bits) / 8) : length;
@@ -175,7 +177,7 @@ async function tensorOf(
   const mismatch = (found: unknown) => invalid(`it has ${found} bytes, which is not what ${dtype} [${shape}] takes`);
   const external = externalOf(message);
   if (!isKnown || count === 0) return [at(file, offset), offset];
-  if (message[MAY_BE_OMITTED] && length === 0) return [at(bytesSource(new Uint8Array(byteLength)), 0), 0];
+  if (last(message, MAY_BE_OMITTED) && length === 0) return [at(bytesSource(new Uint8Array(byteLength)), 0), 0];
   if (external) {
     const source = externals.get(external.get("location") as string) ?? invalid("its external data has no location");
     if (source instanceof FewbitsError) return [{ ...at(file, 0), refusal: source }, 0];

@@ -2,6 +2,8 @@
 
 import { dtypeNamed } from "../../dtypes.js";
 import { about, describe, FewbitsError } from "../../errors.js";
+import { nameOf } from "../../json.js";
+import { optionalShape } from "../../options.js";
 import { Cursor, readRange } from "../../sources/cursor.js";
 import { joinedSource } from "../../sources/derived.js";
 import { type Folder, segmentsOf } from "../../sources/folder.js";
@@ -17,12 +19,12 @@ import {
   unsupported,
   weightFrom,
 } from "../contents.js";
+import { checkCount, MAX_FILES, MAX_TENSORS } from "../limits.js";
 import { flat, scaled } from "../packed/recipe.js";
 import { type Settings, settingsOf } from "../schemes/layer.js";
 import type { Opening } from "./opening.js";
 
 const USUAL_SHARD_BYTES = 4 << 20;
-const MAX_FILES = 65_535;
 
 /** A model.json or a bare manifest; `undefined` for other JSON. */
 export function manifestOf(json: object): unknown[] | undefined {
@@ -40,8 +42,8 @@ export async function readTfjs(json: object, { folder, signal, isRaw }: Opening)
   if (groups.some(({ paths, weights }) => !Array.isArray(paths) || !Array.isArray(weights)))
     throw invalid("a group of the manifest lacks its paths or its weights");
   const paths = groups.flatMap(({ paths }) => paths);
-  if (paths.length > MAX_FILES)
-    throw new FewbitsError("limit-exceeded", `it names ${paths.length} shards, and the limit is ${MAX_FILES}`);
+  checkCount(Math.max(paths.length, groups.length), MAX_FILES, "shards");
+  checkCount(groups.flatMap(({ weights }) => weights).length, MAX_TENSORS, "tensors");
   const shards = await allInParallel(paths.map(segmentsOf), signal, (path, signal) => shardAt(folder, path, signal));
   const tensors: StoredTensor[] = [];
   for (const group of groups as { paths: string[]; weights: unknown[] }[]) {
@@ -85,34 +87,31 @@ async function weightAt(
   isRaw: boolean,
   signal: AbortSignal,
 ): Promise<StoredTensor> {
-  const { name, shape, dtype, quantization } = entry;
+  const { name, shape, quantization } = entry;
   const isLength = (length: unknown) => Number.isSafeInteger(length) && (length as number) >= 0;
   if (typeof name !== "string" || !Array.isArray(shape) || !shape.every(isLength))
     throw invalid(`the weight ${describe(name)} has no valid name and shape`);
-  const count = elementCount(shape);
-  const { dtype: stored = dtype, scale, min } = settingsOf(quantization);
-  const tensor = (bytes: number) =>
-    storedTensor([name, String(stored), stored !== "string", shape, offset, bytes], source);
+  const count = elementCount(optionalShape(shape) ?? []);
+  const { dtype: storedType = entry.dtype, scale, min } = settingsOf(quantization);
+  const [dtype, stored] = [nameOf(entry.dtype), nameOf(storedType)];
+  const tensor = (bytes: number) => storedTensor([name, stored, stored !== "string", shape, offset, bytes], source);
   if (stored === "string") return tensor(await stringBytes(source, offset, count, signal));
-  if (
-    !/^(float32|int32|bool|complex64)$/.test(String(dtype)) ||
-    (stored !== dtype && !/^(uint8|uint16|float16)$/.test(String(stored)))
-  )
+  if (!/^(float32|int32|bool|complex64)$/.test(dtype) || (stored !== dtype && !/^(uint8|uint16|float16)$/.test(stored)))
     throw unsupported(
-      `the weight ${describe(name)} has the unknown type ${describe(stored)}, so those after it cannot be found`,
+      `the weight ${describe(name)} has the unknown type ${describe(storedType)}, so those after it cannot be found`,
     );
   const codes = tensor(count * (stored === "complex64" ? 8 : dtypeNamed(stored, "dtype").bits / 8));
-  if (isRaw || !String(stored).startsWith("uint")) return codes;
+  if (isRaw || !stored.startsWith("uint")) return codes;
   return weightFrom(
     codes,
     name,
     "tfjs",
     () => codes.info.byteLength,
     () => {
-      if (typeof scale !== "number" || typeof min !== "number" || !/32/.test(dtype as string))
+      if (typeof scale !== "number" || typeof min !== "number" || !/32/.test(dtype))
         throw invalid("its quantization has no valid scale and min");
       const formula = dtype === "int32" ? "wide-whole" : "wide";
-      return { recipe: scaled(flat(codes), { formula, scale, zero: min }), shape, dtype: dtype as string };
+      return { recipe: scaled(flat(codes), { formula, scale, zero: min }), shape, dtype };
     },
   );
 }

@@ -1,5 +1,6 @@
 import { describe } from "../../errors.js";
-import { parseJson } from "../../json.js";
+import { nameOf, numberOf, parseJson } from "../../json.js";
+import { MAX_RANK } from "../../options.js";
 import { type Decoded, invalid, unsupported } from "../contents.js";
 import { flat, isCount, matrix, product, scaled } from "../packed/recipe.js";
 import { FLOATS, type Layer, type Settings } from "./layer.js";
@@ -7,7 +8,7 @@ import { FLOATS, type Layer, type Settings } from "./layer.js";
 /** NF4 and FP4. Blocks run over the flattened weight, whose shape is only in `state`, a tensor of JSON. */
 export function fourBits(layer: Layer, state: Uint8Array): Decoded {
   const { shape, dtype, blocksize, nested_blocksize, nested_offset } = parseJson(state, "its quant_state") as Settings;
-  if (!Array.isArray(shape) || shape.length > 64 || !shape.every(isCount) || !FLOATS.test(String(dtype)))
+  if (!Array.isArray(shape) || shape.length > MAX_RANK || !shape.every(isCount) || !FLOATS.test(nameOf(dtype)))
     throw invalid(`its quant_state has no valid shape and dtype (${describe(dtype)})`);
   const isNested = layer.optional(".nested_absmax") !== undefined;
   const absmax = layer.part(".absmax", isNested ? /^uint8$/ : FLOATS);
@@ -17,12 +18,12 @@ export function fourBits(layer: Layer, state: Uint8Array): Decoded {
         formula: "biased",
         scale: flat(layer.part(".nested_absmax", FLOATS)),
         zero: nested_offset as number,
-        columnBlock: Number(nested_blocksize),
+        columnBlock: numberOf(nested_blocksize),
       })
     : flat(absmax);
   const table = flat(layer.part(".quant_map", FLOATS));
   const codes = matrix(layer.part(""), 1, product(shape), { bits: 4, order: "high-nibble-first", table });
-  return { recipe: scaled(codes, { scale, columnBlock: Number(blocksize) }), shape, dtype: dtype as string };
+  return { recipe: scaled(codes, { scale, columnBlock: numberOf(blocksize) }), shape, dtype: dtype as string };
 }
 
 /** LLM.int8. `format` is the one byte of `weight_format`, if there is that tensor. */

@@ -1,8 +1,9 @@
-import { describe } from "../../errors.js";
+import { describe, FewbitsError } from "../../errors.js";
+import { nameOf, numberOf } from "../../json.js";
 import { type Decoded, invalid, type StoredTensor, unsupported } from "../contents.js";
 import { type Blocks, flat, isCount, isSingle, matrix, product, scaled, tableOf } from "../packed/recipe.js";
 import { fitsBlocks, scaledBytes } from "./floats.js";
-import { axesOf, FLOATS, type Layer, type Settings, scalesOf, settingsOf } from "./layer.js";
+import { axesOf, type Config, FLOATS, type Layer, type Settings, scalesOf, settingsOf } from "./layer.js";
 
 const FORMATS = /^((nvfp4-|mxfp4-)?pack|int|float|naive|mxfp8)-quantized$|^mixed-precision$/;
 
@@ -11,25 +12,69 @@ interface Scheme extends Blocks {
   readonly isFloat: boolean;
 }
 
+/** Each layer that no group names is tried with all of them. */
+const MAX_SCHEMES = 256;
+
+/** What the layers need of a config, which may name each of them. */
+interface Digest {
+  readonly schemes: Set<Scheme>;
+  readonly byTarget: Map<unknown, Set<Scheme>>;
+  readonly refusal: FewbitsError | undefined;
+}
+
+const digests = new WeakMap<Config, Digest>();
+
+function digestOf(layer: Layer): Digest {
+  const digest = digests.get(layer.config) ?? digested(layer.settings("how it is packed"));
+  digests.set(layer.config, digest);
+  return digest;
+}
+
+function digested(settings: Settings): Digest {
+  const groups = Object.values(settingsOf(settings.config_groups)).map(settingsOf);
+  const [distinct, byTarget] = [new Map<string, Scheme>(), new Map<unknown, Set<Scheme>>()];
+  for (const { weights, targets } of groups) {
+    const given = schemeIn(settingsOf(weights));
+    const key = JSON.stringify(given);
+    const scheme = distinct.get(key) ?? given;
+    if (distinct.set(key, scheme).size > MAX_SCHEMES) break;
+    for (const target of Array.isArray(targets) ? targets : [])
+      byTarget.set(target, (byTarget.get(target) ?? new Set<Scheme>()).add(scheme));
+  }
+  const formats = [settings.format, ...groups.map(({ format }) => format)];
+  const sparsity = settingsOf(settings.sparsity_config).format ?? "dense";
+  const refused =
+    formats.find((format) => format && !FORMATS.test(nameOf(format))) ?? (sparsity !== "dense" && sparsity);
+  const refusal = refused
+    ? unsupported(`its format is ${describe(refused)}, which is not decoded`)
+    : Object.keys(settingsOf(settings.transform_config)).length > 0
+      ? unsupported("its config has transforms, which are not undone")
+      : distinct.size > MAX_SCHEMES
+        ? new FewbitsError("limit-exceeded", `its config has over ${MAX_SCHEMES} different schemes`)
+        : undefined;
+  return { schemes: new Set(distinct.values()), byTarget, refusal };
+}
+
+function schemeIn({ num_bits, type, strategy, group_size, block_structure: block }: Settings): Scheme {
+  // Older configs have a text such as "128x128".
+  const blocks = strategy !== "block" ? [1, group_size] : Array.isArray(block) ? block : nameOf(block).match(/\d+/g);
+  const [rowBlock, columnBlock] = [0, 1]
+    .map((axis) => numberOf(blocks?.[axis]))
+    .map((size) => (size > 0 ? size : undefined));
+  return {
+    bits: numberOf(num_bits),
+    isFloat: type === "float",
+    ...(strategy !== "tensor" && { rowBlock, columnBlock }),
+  } as Scheme;
+}
+
 /**
  * The config gives its schemes to layers by name, pattern or class. A checkpoint holds no classes, and a pattern
  * from a file could run for ever. So the layer gets the scheme that names it, or else the one that its shapes fit.
  */
 function schemeOf(layer: Layer, fits: (scheme: Scheme) => boolean): Scheme {
-  const settings = layer.settings("its bits and blocks");
-  const groups = Object.values(settingsOf(settings.config_groups)).map(settingsOf);
-  const naming = groups.filter(({ targets }) => Array.isArray(targets) && targets.includes(layer.stem));
-  const schemes = (naming.length > 0 ? naming : groups).map(({ weights }): Scheme => {
-    const { num_bits, type, strategy, group_size, block_structure }: Settings = settingsOf(weights);
-    const blocks = strategy === "block" ? (String(block_structure).match(/\d+/g) ?? []) : [1, group_size];
-    const [rowBlock, columnBlock] = blocks.map(Number).map((size) => (size > 0 ? size : undefined));
-    return {
-      bits: Number(num_bits),
-      isFloat: type === "float",
-      ...(strategy !== "tensor" && { rowBlock, columnBlock }),
-    } as Scheme;
-  });
-  const [scheme, other] = new Map(schemes.filter(fits).map((scheme) => [JSON.stringify(scheme), scheme])).values();
+  const { schemes, byTarget } = digestOf(layer);
+  const [scheme, other] = [...(byTarget.get(layer.stem) ?? schemes)].filter(fits);
   if (scheme && !other) return scheme;
   throw unsupported(
     `its shapes fit ${other ? "several" : "none"} of the config's schemes; early releases pack 3, 5, 6 and 7 bits in a way that is not decoded`,
@@ -38,16 +83,9 @@ function schemeOf(layer: Layer, fits: (scheme: Scheme) => boolean): Scheme {
 
 /** `stated` holds the bytes of `weight_shape`, if there is that tensor. */
 export function compressedTensors(layer: Layer, stated: Uint8Array | undefined): Decoded {
-  const settings = layer.settings("how it is packed");
+  const { refusal } = digestOf(layer);
   layer.expect("compressed-tensors");
-  const groups = Object.values(settingsOf(settings.config_groups)).map(settingsOf);
-  const formats = [settings.format, ...groups.map(({ format }) => format)];
-  const sparsity = settingsOf(settings.sparsity_config).format ?? "dense";
-  const refused =
-    formats.find((format) => format && !FORMATS.test(String(format))) ?? (sparsity !== "dense" && sparsity);
-  if (refused) throw unsupported(`its format is ${describe(refused)}, which is not decoded`);
-  if (Object.keys(settingsOf(settings.transform_config)).length > 0)
-    throw unsupported("its config has transforms, which are not undone");
+  if (refusal) throw refusal;
   const [scales, zeros] = [layer.part(".weight_scale"), layer.optional(".weight_zero_point")];
   const dtype = FLOATS.test(scales.info.dtype) ? scales.info.dtype : "bfloat16";
   const fitsScales = (shape: readonly number[], scheme: Scheme) =>

@@ -1,7 +1,7 @@
 // Finds the settings of a quantized checkpoint, in the caller's config or in a file beside the weights.
 
-import { messageOf } from "../../errors.js";
-import { parseJson } from "../../json.js";
+import { FewbitsError, messageOf } from "../../errors.js";
+import { nameOf, parseJson } from "../../json.js";
 import { readRange } from "../../sources/cursor.js";
 import type { Folder } from "../../sources/folder.js";
 import { type Config, FLOATS, type Settings, settingsOf } from "./layer.js";
@@ -18,8 +18,8 @@ function interpret(file: Settings, problem: string): Config {
     "group_size" in settings && (settings === file.quantization || !("desc_act" in settings || "sym" in settings));
   const implied =
     "w_bit" in settings ? "awq" : "bits" in settings ? (isMlx ? "mlx" : "gptq") : inner ? "unnamed" : undefined;
-  const method = settings.quant_method ? String(settings.quant_method).toLowerCase() : implied;
-  const dtypes = [file.dtype, file.torch_dtype, text.dtype, text.torch_dtype].map(String);
+  const method = settings.quant_method ? nameOf(settings.quant_method).toLowerCase() : implied;
+  const dtypes = [file.dtype, file.torch_dtype, text.dtype, text.torch_dtype].map(nameOf);
   return {
     settings: method ? settings : undefined,
     method,
@@ -41,7 +41,9 @@ export async function configOf(
     if (config.method && (config.method !== "gptq" || config.settings?.checkpoint_format || name === NAMES[2])) break;
     try {
       const { source } = await (folder as Folder).open([name]);
-      const bytes = await readRange(source, 0, MAX_CONFIG_BYTES, signal);
+      const bytes = await readRange(source, 0, MAX_CONFIG_BYTES + 1, signal);
+      if (bytes.length > MAX_CONFIG_BYTES)
+        throw new FewbitsError("limit-exceeded", `it has over ${MAX_CONFIG_BYTES} bytes`);
       const found = interpret(parseJson(bytes, name) as Settings, config.problem);
       await source.settle?.(bytes.length);
       const settings = found.settings && { ...found.settings, ...config.settings };

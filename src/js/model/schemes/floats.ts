@@ -1,5 +1,6 @@
 // FP8 with a scale beside it, and gpt-oss's MXFP4.
 
+import { numberOf } from "../../json.js";
 import { type Decoded, type StoredTensor, unsupported } from "../contents.js";
 import { type Blocks, flat, isSingle, matrix, misfit, product, scaled, tableOf } from "../packed/recipe.js";
 import { axesOf, type Layer, scalesOf } from "./layer.js";
@@ -56,7 +57,7 @@ export function float8(layer: Layer, suffix: string): Decoded {
   const blocks = () => {
     const size = layer.settings("the size of its blocks").weight_block_size;
     const [rowBlock, columnBlock] = Array.isArray(size) ? size : [];
-    return { rowBlock: Number(rowBlock), columnBlock: Number(columnBlock) };
+    return { rowBlock: numberOf(rowBlock), columnBlock: numberOf(columnBlock) };
   };
   return { ...scaledBytes(codes, layer.part(suffix), undefined, blocks), dtype: layer.config.dtype };
 }

@@ -1,6 +1,7 @@
 // GPTQ and AWQ, which both store a weight transposed, as `qweight`, `qzeros` and `scales`.
 
 import { describe } from "../../errors.js";
+import { nameOf } from "../../json.js";
 import { type Decoded, invalid, type StoredTensor, unsupported } from "../contents.js";
 import { flat, matrix, scaled } from "../packed/recipe.js";
 import { FLOATS, type Layer, WORDS } from "./layer.js";
@@ -14,7 +15,7 @@ export function gptqOrAwq(layer: Layer): Decoded {
   const layouts = [settings.checkpoint_format, settings.format, settings.is_marlin_format && "marlin"];
   if (isAwq) layouts.push(settings.version, settings.backend === "llm-awq" && "llm-awq");
   if ((settings.pack_dtype ?? "int32") !== "int32") layouts.push(settings.pack_dtype);
-  const [layout, other] = new Set(layouts.filter(Boolean).map((name) => String(name).toLowerCase()));
+  const [layout, other] = new Set(layouts.filter(Boolean).map((name) => nameOf(name).toLowerCase()));
   if (other || !(isAwq ? [undefined, "gemm"] : [undefined, "gptq", "gptq_v2"]).includes(layout))
     throw unsupported(`its layout is ${describe(other ? `${layout}, ${other}` : layout)}, which is not decoded`);
   const [codes, zeros] = [layer.part(".qweight", WORDS, 2), layer.part(".qzeros", WORDS, 2)];

@@ -17,7 +17,8 @@ export function mlx(layer: Layer): Decoded {
   layer.expect("mlx");
   // A layer's own settings replace all of the model's, so without a mode it is affine.
   const own = all[layer.stem];
-  const { mode = "affine", ...settings } = typeof own === "object" ? settingsOf(own) : all;
+  const settings = typeof own === "object" ? settingsOf(own) : all;
+  const { mode = "affine" } = settings;
   const [usualBits, usualSize] = MODES.get(mode) ?? [];
   const [bits, columnBlock] = [settings.bits ?? usualBits, settings.group_size ?? usualSize] as [number, number];
   if (!(mode === "affine" ? [1, 2, 3, 4, 5, 6, 8] : [usualBits ?? 0]).includes(bits) || layer.optional(".global_scale"))
