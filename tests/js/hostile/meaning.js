@@ -125,6 +125,7 @@ const RULES = {
   ...{ saturate: isFlag, symmetric: isFlag, copy: isFlag, reuse: isFlag, raw: isFlag, cache: isFlag },
   ...{ onProgress: isCallback, filter: isCallback, fetch: isCallback },
   retries: (value) => whole(value, 0) >= 0,
+  workers: (value) => whole(value, 0) >= 0,
   stallTimeout: (value) => whole(value, 1) > 0,
   signal: (value) => value instanceof AbortSignal && !value.aborted,
 };

@@ -85,7 +85,10 @@ export const MODEL_CALLS = {
         fetch() {},
         cache: false,
       };
-      const args = [sourceOf(trial, file, meddle), { ...given, retries: 1, stallTimeout: 100, config: {}, raw: false }];
+      const args = [
+        sourceOf(trial, file, meddle),
+        { ...given, retries: 1, stallTimeout: 100, config: {}, raw: false, workers: 0 },
+      ];
       trial.name = name;
       return args;
     },
@@ -94,7 +97,7 @@ export const MODEL_CALLS = {
       return opened[0].read([...opened[0].tensors.keys()][0], { dtype: "float32" });
     },
     expect(trial, _, given) {
-      const { raw } = options(given, "signal onProgress headers fetch cache retries stallTimeout config raw");
+      const { raw } = options(given, "signal onProgress headers fetch cache retries stallTimeout config raw workers");
       return arrayWith(raw && trial.name === "a_quantized" ? mean.twinOf("float32", [12], halved) : WEIGHT);
     },
     after: closeAll,

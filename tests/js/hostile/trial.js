@@ -57,6 +57,7 @@ const ODDITIES = [
   () => Object.create(Tensor.prototype),
   () => () => {},
   () => new Map(),
+  () => ({ size: 1n }),
   () => [],
   () => [[]],
   () => [1],
@@ -190,7 +191,8 @@ export class Trial {
 }
 
 function slotsOf(holder, depth = 0) {
-  const isOpen = (value) => (Array.isArray(value) ? value.length < 20 : value?.constructor === Object) && depth < 4;
+  const isOpen = (value) =>
+    (Array.isArray(value) ? value.length < 20 : value?.constructor === Object) && !Object.isFrozen(value) && depth < 4;
   return Object.entries(Object.getOwnPropertyDescriptors(holder)).flatMap(([key, { value, enumerable }]) =>
     enumerable ? [[holder, key], ...(isOpen(value) ? slotsOf(value, depth + 1) : [])] : [],
   );
@@ -226,7 +228,8 @@ export async function attempt(name, call, seed) {
     let verifyResult = () => verify(false, "it took arguments that have no meaning");
     try {
       verifyResult = call.expect(trial, ...args);
-    } catch {
+    } catch (error) {
+      if (trial.story.length === 0) throw error;
       mustSucceed = false;
     }
     if (trial.below(5) === 0) trial.ambush(args);

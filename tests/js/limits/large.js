@@ -1,6 +1,6 @@
 // Models that grow with one count.
 
-import { field, initializer, node, npy, onnx } from "../../../bench/checkpoints/files.ts";
+import { initializer, node, npy, onnx } from "../../../bench/checkpoints/files.ts";
 import { entry, gguf, text, u32, u64 } from "../gguf-writer.js";
 import { bytesOf } from "../support.js";
 import { range } from "../tensor/naive.js";

@@ -6,10 +6,11 @@ import { init, memoryUsage, openModel } from "fewbits";
 const cpuTime = () => Object.values(process.cpuUsage()).reduce((sum, micros) => sum + micros / 1e6, 0);
 const peak = () => 1024 * process.resourceUsage().maxRSS;
 
+/** Of processor time, on all threads. */
 async function seconds(work) {
-  const [start, cpuStart] = [performance.now(), cpuTime()];
+  const start = cpuTime();
   await work();
-  return process.argv[3] === "cpu" ? cpuTime() - cpuStart : (performance.now() - start) / 1000;
+  return cpuTime() - start;
 }
 
 await init();
@@ -23,7 +24,8 @@ const memory = peak() - idle;
 const stream = await seconds(async () => {
   for await (const { data } of model.stream()) assert.equal(data[0], 7);
 });
-const names = [...model.tensors.keys()].filter((_, index) => index % 10 === 0);
+const all = [...model.tensors.keys()];
+const names = Array.from({ length: 1000 }, (_, index) => all[Math.floor((index * all.length) / 1000)]);
 const read = await seconds(async () => {
   for (const name of names) assert.equal((await model.read(name))[0], 7);
 });
