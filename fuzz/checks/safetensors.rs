@@ -3,6 +3,7 @@ use fewbits::format::{kind_of, not_a_model, safetensors};
 pub fn check(file: &[u8]) {
     kind_of(file);
     not_a_model(file);
+    safetensors::memory_for(file);
     check_file(file);
     // Few changes to the JSON would survive if its length had to change with it.
     let json = file.get(8..).unwrap_or_default();

@@ -6,6 +6,7 @@ use wasm_bindgen::prelude::*;
 use crate::error::Result;
 use crate::format::gguf::{self, Event};
 use crate::format::{self, Header, Stored, TensorInfo, safetensors};
+use crate::tensor::storage::check_room;
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
@@ -21,6 +22,7 @@ pub fn header_length(start: &[u8]) -> Result<f64> {
 
 #[wasm_bindgen(js_name = parseHeader, unchecked_return_type = "Header")]
 pub fn parse_header(start: &[u8]) -> Result<Array> {
+    check_room(safetensors::memory_for(start))?;
     let Header { metadata, tensors, file_length } = safetensors::parse(start)?;
     let metadata: Array =
         metadata.iter().map(|(key, value)| Array::of2(&key.into(), &value.into())).collect();

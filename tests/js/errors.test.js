@@ -186,3 +186,9 @@ test("a subclass that overrides set runs no code inside a call", () => {
   assert.deepEqual([...convert(codes, { to: "float32", out: new Trap(4) })], [1, 2, 3, 4]);
   assert.deepEqual([...convert(floats, { to: "float32", out: new Trap(4) })], [1, 2, 3, 4]);
 });
+
+test("an object that only calls itself a buffer, and a list in place of options, are refused", () => {
+  const impostor = { [Symbol.toStringTag]: "ArrayBuffer", length: 4 };
+  assert.throws(() => convert(impostor, { from: "int8", to: "float32" }), failure("invalid-argument", /the input/));
+  assert.throws(() => dequantize(Float32Array.of(1), []), failure("invalid-option", /options is an Array/));
+});

@@ -55,7 +55,7 @@ pub struct Offsets(pub [u64; 2]);
 struct Count(u64);
 
 /// Bounds the memory that a header of tiny entries can claim.
-const MAX_ENTRIES: usize = 1_000_000;
+pub const MAX_ENTRIES: usize = 1_000_000;
 
 /// Marks the errors of [`push_bounded`], since serde carries only text.
 pub const OVER_LIMIT: &str = "it is over the limit of";
@@ -78,17 +78,15 @@ deserialize_with_visitor!(
     "an object of tensors",
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Json, A::Error> {
         let mut json = Json { metadata: Vec::new(), entries: Vec::new() };
+        let mut has_metadata = false;
         while let Some(name) = map.next_key::<String>()? {
             let about = |error| A::Error::custom(format_args!("in {}: {error}", quoted(&name)));
             if name == "__metadata__" {
-                for pair in map
-                    .next_value::<Option<Metadata>>()
-                    .map_err(about)?
-                    .into_iter()
-                    .flat_map(|metadata| metadata.0)
-                {
-                    push_bounded(&mut json.metadata, pair, MAX_ENTRIES, "metadata keys")?;
+                if has_metadata {
+                    return Err(A::Error::custom("__metadata__ appears twice"));
                 }
+                let metadata: Option<Metadata> = map.next_value().map_err(about)?;
+                (json.metadata, has_metadata) = (metadata.map_or(Vec::new(), |metadata| metadata.0), true);
             } else {
                 let Tensor(entry) = map.next_value().map_err(about)?;
                 push_bounded(&mut json.entries, (name, entry), MAX_ENTRIES, "tensors")?;

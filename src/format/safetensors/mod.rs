@@ -8,7 +8,7 @@ use super::{Header, Stored, TensorInfo, quoted};
 use crate::dtype::DTYPES;
 use crate::error::{Result, fail};
 use crate::layout::{MAX_COUNT, element_count};
-use json::{Entry, Json};
+use json::{Entry, Json, MAX_ENTRIES};
 
 /// The format's own limit.
 const MAX_JSON_BYTES: u64 = 100_000_000;
@@ -26,6 +26,13 @@ pub fn header_length(start: &[u8]) -> Result<u64> {
         fail!(LimitExceeded, "the safetensors header has {length} bytes, and the limit is {MAX_JSON_BYTES}");
     }
     Ok(8 + length)
+}
+
+/// The most memory that [`parse`] takes. Texts are copied up to three times, an axis follows a comma, and a
+/// key comes before a colon. Lists are counted with the smaller ones that they leave behind as they double.
+pub fn memory_for(header: &[u8]) -> usize {
+    let count = |mark: u8| header.iter().filter(|&&byte| byte == mark).count();
+    3 * header.len() + 16 * count(b',').min(64 * MAX_ENTRIES) + 150 * count(b':').min(5 * MAX_ENTRIES)
 }
 
 pub fn parse(start: &[u8]) -> Result<Header> {

@@ -31,7 +31,7 @@ export interface Part {
 
 /** Enough to tell the format and a safetensors header's length. */
 const START_BYTES = 32;
-/** The most memory that parsing was seen to need. Tensors may have taken the rest. */
+/** The most memory that parsing GGUF was seen to need. Tensors may have taken the rest. */
 const PARSER_BYTES_PER_BYTE = 8;
 
 /** The `weight_map` of a sharded safetensors model, and the plain values of its `metadata`. */
@@ -113,7 +113,7 @@ async function readJson(source: ByteSource, start: FileStart, opening: Opening):
 async function readSafetensors(source: ByteSource, start: FileStart): Promise<Part> {
   const headerLength = wasm.headerLength(start.bytes);
   await start.extend(headerLength, 0);
-  wasm.checkRoom(PARSER_BYTES_PER_BYTE * start.bytes.length);
+  wasm.checkRoom(start.bytes.length);
   const [metadata, tensors, needed] = wasm.parseHeader(start.bytes);
   const size = source.size ?? needed;
   source.giveBack?.(headerLength, start.bytes.subarray(headerLength));

@@ -47,6 +47,11 @@ export const COUNTED = {
       ],
     ),
   ),
+  "GGUF booleans": [() => ggufOf({ entries: [entry("a", 9, u32(7), u64(2 ** 24 + 1))] }), /16777216 booleans/],
+  "GGUF arrays of strings": [
+    () => gguf({ entries: [entry("a", 9, u32(9), u64(999_000), repeated(bytes(u32(8), u64(0)), 999_000))] }),
+    /65535 arrays of strings/,
+  ],
   "JSON values": [() => bytes("[", repeated("{},", 3e7), "{}]"), /8000000 values/],
   "JSON nesting": [() => bytes(repeated("[", 3e7), repeated("]", 3e7)), /8000000 values/],
   "tensors in an index": [() => index(joinedText(OVER, (at) => `"t${at}":"a"`)), /1000000 tensors/],

@@ -18,6 +18,11 @@ test("past each limit a file is refused, with 384 MiB of heap and 512 MiB of was
   execFileSync(process.execPath, [...caps, "--import=tsx", fileURLToPath(new URL("refusals.js", import.meta.url))]);
 });
 
+test("a header that wasm memory has no room for is refused, never a trap", () => {
+  const script = fileURLToPath(new URL("crowded.js", import.meta.url));
+  execFileSync(process.execPath, ["--wasm-max-mem-pages=256", "--import=tsx", script]);
+});
+
 for (const [name, { count, make }] of Object.entries(LARGE)) {
   test(`a model with many parts is read whole: ${name}`, async () => {
     const size = Math.min(count / 100, 2000);
