@@ -1,7 +1,8 @@
 import { run } from "./lib/shell.ts";
-import { PEERS_CRATE, setUpToolchain } from "./lib/toolchain.ts";
+import { FUZZ_CRATE, PEERS_CRATE, setUpToolchain } from "./lib/toolchain.ts";
 
 setUpToolchain();
 run(["cargo", "fmt"]);
 run(["cargo", "fmt", ...PEERS_CRATE]);
+run(["cargo", "fmt", ...FUZZ_CRATE]);
 run(["biome", "check", "--write"]);

@@ -5,7 +5,7 @@ import { buildPackage } from "./lib/build.ts";
 import { setUpFirefox } from "./lib/firefox.ts";
 import { setUpModel, setUpOnnxModels } from "./lib/model.ts";
 import { announce, run } from "./lib/shell.ts";
-import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
+import { FUZZ_CRATE, PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
 
 const [browser, driver] = [setUpBrowser(), setUpDriver()];
 setUpFirefox();
@@ -17,9 +17,12 @@ buildPackage();
 announce("Format, lint and types");
 run(["cargo", "fmt", "--check"]);
 run(["cargo", "fmt", "--check", ...PEERS_CRATE]);
+run(["cargo", "fmt", "--check", ...FUZZ_CRATE]);
+run(["cargo", "clippy", ...FUZZ_CRATE, "--no-default-features", "--target-dir", "target", "--", "-D", "warnings"]);
 run(["cargo", "clippy", "--locked", ...PEERS_CRATE, "--target", WASM_TARGET, "--", "-D", "warnings"]);
 for (const target of [[], ["--target", WASM_TARGET]]) {
-  run(["cargo", "clippy", "--locked", "--all-targets", "--test", "sweep", ...target, "--", "-D", "warnings"]);
+  const tests = ["--all-targets", "--test", "sweep", "--test", "replay"];
+  run(["cargo", "clippy", "--locked", ...tests, ...target, "--", "-D", "warnings"]);
 }
 run(["biome", "ci", "--error-on-warnings"]);
 run(["tsc", "-p", "."]);

@@ -5,6 +5,7 @@ import { announce, CACHE, condaCommand, findProgram, outputOf, prependToPath, su
 export const WASM_TARGET = "wasm32-unknown-unknown";
 /** Points cargo at the crate of the benchmark's peers. */
 export const PEERS_CRATE = ["--manifest-path", "bench/peers/rust/Cargo.toml"];
+export const FUZZ_CRATE = ["--manifest-path", "fuzz/Cargo.toml"];
 const CONDA_RUST = "1.96.0";
 const WASM_PACK = "0.14.0";
 
@@ -62,7 +63,7 @@ function isRustComplete(): boolean {
   return libraries !== undefined && existsSync(libraries) && isRustRecent() && hasTools();
 }
 
-function setUpCargoTool(crate: string, program: string, version: string): void {
+export function setUpCargoTool(crate: string, program: string, version: string): void {
   const root = join(CACHE, `${program}-${version}`);
   prependToPath(join(root, "bin"));
   if (outputOf([program, "--version"]) === `${program} ${version}`) return;

@@ -52,7 +52,7 @@ export function describe(value: unknown): string {
 }
 
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  return error instanceof Error ? error.message : typeof error === "string" ? error : describe(error);
 }
 
 /** Puts the name of the thing concerned before one of our messages. Other errors pass unchanged. */

@@ -9,7 +9,7 @@ export const fixture = (name) => new Uint8Array(readFileSync(fixturePath(name)))
 export const jsonFixture = (name) => JSON.parse(readFileSync(fixturePath(name), "utf8"));
 
 export const DTYPES = [...new Set(Object.keys(jsonFixture("conversions.json")).map((pair) => pair.split(" ")[0]))];
-export const bitsOf = (dtype) => Number(/\d+/.exec(dtype)?.[0] ?? 8);
+export { bitsOf } from "./seeded.js";
 
 export const bytesOf = (view) => new Uint8Array(view.buffer, view.byteOffset, view.byteLength);
 export const hex = (view) => Buffer.from(bytesOf(view)).toString("hex");

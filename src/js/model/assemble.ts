@@ -6,11 +6,9 @@ import { NotFound, Transient } from "../sources/http/request.js";
 import { readFailed } from "../sources/source.js";
 import { allInParallel } from "../sources/waiting.js";
 import { type Part, readPart, type ShardIndex } from "./header.js";
+import { checkCount, MAX_FILES } from "./limits.js";
 import { isList, locate, type Surroundings } from "./locate.js";
 import { byIndex, checkShardsComplete, inSplitOrder, siblingNames, splitCount } from "./splits.js";
-
-/** GGUF counts its splits in 16 bits. */
-const MAX_FILES = 65_535;
 
 // macOS leaves a "._" twin of each file on some disks.
 const isIndex = (name: string) => /^(?!\._).*\.safetensors\.index(\.\w+)?\.json$/i.test(name);
@@ -56,8 +54,7 @@ export class Assembler {
           "this is a shard index; pass its folder, or a list with it and its shards",
         );
       const names = [...new Set(index.shardOf.values())].sort();
-      if (names.length > MAX_FILES)
-        throw new FewbitsError("limit-exceeded", `it names ${names.length} shards, and the limit is ${MAX_FILES}`);
+      checkCount(names.length, MAX_FILES, "shards");
       const shards = await this.#readAll(names.map(segmentsOf), (path) => folder.open(path));
       return byIndex(index, names, shards).map((part) => ({ ...part, folder }));
     } catch (error) {

@@ -7,6 +7,7 @@ import { describe, FewbitsError } from "../errors.js";
 import { BYTES } from "../typed-arrays.js";
 import { convertPart } from "../wasm/fewbits.js";
 import { lazyStrings, utf8 } from "./lazy-strings.js";
+import { checkCount } from "./limits.js";
 import type { MetadataValue } from "./types.js";
 
 // The kinds of event, as `src/bindings/model.rs` numbers them. A key is 0.
@@ -14,6 +15,10 @@ const TEXT = 1;
 const NUMBER = 2;
 const NUMBERS = 3;
 const STRINGS = 4;
+
+// These take far more of the heap than of the file, and a full heap ends the process.
+const MAX_STRING_ARRAYS = 65_535;
+const MAX_BOOLEANS = 1 << 24;
 
 /** A value with what writing it again needs, and a JavaScript value does not tell. */
 export interface StoredValue {
@@ -43,11 +48,13 @@ export function metadataOf(
   stringEnds: Uint32Array,
   isBigEndian: boolean,
 ): Map<string, MetadataValue> {
-  let [eventsRead, stringsRead] = [0, 0];
+  let [eventsRead, stringsRead, stringArrays, booleans] = [0, 0, 0, 0];
   const next = () => events.subarray(4 * eventsRead, 4 * ++eventsRead) as unknown as [number, number, number, number];
   const text = (at: number, length: number) => utf8.decode(header.subarray(at, at + length));
 
   const numbers = (at: number, count: number, dtype: DTypeInfo) => {
+    if (dtype.name === "bool") booleans += count;
+    checkCount(booleans, MAX_BOOLEANS, "booleans");
     const target = checkTarget(undefined, dtype, count);
     const source = { array: header.subarray(at, at + target.array.byteLength), kind: BYTES };
     convertPart(hostOf(source, target), dtype.id, dtype.id, 0, count, false, isBigEndian);
@@ -67,6 +74,7 @@ export function metadataOf(
       const arrays = Array.from({ length: count }, nextValue);
       return { type: "array", isArray: true, value: arrays.map(({ value }) => value), parts: () => arrays };
     }
+    checkCount(++stringArrays, MAX_STRING_ARRAYS, "arrays of strings");
     stringsRead += count;
     const ends = stringEnds.subarray(stringsRead - count, stringsRead);
     // Each string comes after the 8 bytes of its length.

@@ -55,6 +55,7 @@ export class OpenModel implements Model {
   readonly #isScattered: boolean;
   readonly #spares: Uint8Array[] = [];
   readonly #sources: ByteSource[];
+  readonly #memories: Uint8Array[];
   readonly #signal: AbortSignal | undefined;
   readonly #onProgress: OpenOptions["onProgress"];
   /** Aborted by `close` and, while the model is at work, by the caller's signal. */
@@ -77,6 +78,7 @@ export class OpenModel implements Model {
     this.#signal = signal;
     this.#onProgress = onProgress;
     this.#sources = sources;
+    this.#memories = sources.flatMap(({ memory }) => (memory ? [memory] : []));
     this.#stored = tensors;
     this.#isScattered = isScattered || [...tensors.values()].some(({ recipe }) => recipe);
     this.format = format;
@@ -95,7 +97,7 @@ export class OpenModel implements Model {
     const plan = this.#plan(tensor, dtype, false, saturate, rows, indices);
     return this.#working(plan, async () => {
       const target = checkTarget(out, plan.to, plan.count);
-      for (const { memory } of this.#sources) if (memory) checkApart(target, memory, "the model's bytes");
+      for (const memory of this.#memories) checkApart(target, memory, "the model's bytes");
       await (plan.recipe
         ? this.#unpack(plan, arraySink(plan, target))
         : this.#fetch(plan, arraySegments(plan, target)));
@@ -108,6 +110,7 @@ export class OpenModel implements Model {
     const { dtype, saturate, device } = checkNames("load", options, LOAD_NAMES);
     const session = SESSIONS.get(device);
     if (!session && device !== undefined && device !== "cpu") throw invalidOption("device", device, A_DEVICE);
+    optionalBoolean("saturate", saturate);
     const tensor = this.#find(name);
     if (tensor.info.dtype === "complex64") {
       throw new FewbitsError("unsupported-dtype", `tensor ${describe(name)} is complex64, which only read takes`);
@@ -161,6 +164,9 @@ export class OpenModel implements Model {
   async *stream(options?: StreamOptions): AsyncGenerator<StreamedTensor, void> {
     const { dtype, saturate, reuse } = checkNames("stream", options, STREAM_NAMES);
     const filter = optionalFunction("filter", options?.filter);
+    // The filter may leave no tensor to check these with.
+    optionalBoolean("saturate", saturate);
+    if (dtype !== undefined) dtypeNamed(dtype, "dtype");
     const tensors = [...this.#stored.values()].filter(({ info }) => filter === undefined || filter(info));
     const plans = tensors.map((tensor) => this.#plan(tensor, dtype, true, saturate));
     const makeTarget = optionalBoolean("reuse", reuse) ? sharedTargets(plans) : this.#newTargets(plans);

@@ -80,12 +80,16 @@ export function inflatedSource(
 
 /** Files of known sizes, one after another. */
 export function joinedSource(label: string, files: [ByteSource, number][]): ByteSource {
+  const starts = [0];
+  for (const [, size] of files) starts.push((starts.at(-1) as number) + size);
   return {
     label,
-    size: files.reduce((sum, [, size]) => sum + size, 0),
+    size: starts.at(-1),
     async *chunks(offset, length, signal) {
-      let start = 0;
-      for (const [source, size] of files) {
+      let index = 0;
+      for (let step = 1 << 16; step > 0; step >>= 1) if ((starts[index + step] as number) <= offset) index += step;
+      for (; index < files.length && (starts[index] as number) < offset + length; index++) {
+        const [[source, size], start] = [files[index] as [ByteSource, number], starts[index] as number];
         const [first, end] = [Math.max(offset - start, 0), Math.min(offset + length - start, size)];
         let left = end - first;
         for await (const chunk of left > 0 ? source.chunks(first, left, signal) : []) {
@@ -93,7 +97,6 @@ export function joinedSource(label: string, files: [ByteSource, number][]): Byte
           yield chunk;
         }
         if (left > 0) return;
-        start += size;
       }
     },
   };

@@ -20,9 +20,12 @@ export interface Folder {
   open(path: string[]): Promise<SourceFile>;
 }
 
+/** Longer than any file system allows. */
+const MAX_PATH = 32_767;
+
 /** Splits a path that came from a file, and refuses one that could lead out of the model's folder. */
 export function segmentsOf(path: unknown): string[] {
-  const segments = typeof path === "string" ? path.replace(/^(\.\/)+/, "").split("/") : [""];
+  const segments = typeof path === "string" && path.length <= MAX_PATH ? path.replace(/^(\.\/)+/, "").split("/") : [""];
   // Windows ignores dots and spaces at the end of a name, and a colon names a drive or a scheme.
   if (segments.some((segment) => /^[. ]*$|[\\:\p{Cc}\p{Cs}]/u.test(segment))) {
     throw new FewbitsError("invalid-file", `${describe(path)} is not the name of a file inside the model's folder`);

@@ -6,7 +6,7 @@ import { invalidOption } from "../options.js";
 import { allocate, BYTES, bytesOf, kindOf, type TypedArray } from "../typed-arrays.js";
 import { codesInFiles } from "../wasm/fewbits.js";
 import { typeNamed } from "./inputs.js";
-import { checkLimit, checkText, paddingFor } from "./plan.js";
+import { checkLimit, checkText, itemsOf, paddingFor } from "./plan.js";
 
 const STRING = 8;
 const ARRAY = 9;
@@ -23,7 +23,7 @@ export function storedValue(value: unknown, before?: string, depth = 1): StoredV
   if (typeof named.type === "string" && isNumber(named.value))
     return { type: typeNamed(named.type).name, isArray: false, value: named.value };
   const isArray = Array.isArray(value);
-  const items: unknown[] = isArray ? Array.from(value) : [value];
+  const items: unknown[] = isArray ? itemsOf(value) : [value];
   const all = (test: (item: never) => boolean) => items.every(test as (item: unknown) => boolean);
   let type: string;
   if (items.length === 0) type = before ?? "string";

@@ -4,6 +4,7 @@ import { hostOf, NO_ARRAY } from "../arrays/host.js";
 import type { DTypeInfo } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
 import type { TensorInfo } from "../model/types.js";
+import { invalidOption } from "../options.js";
 import { checkRows, encodeBlocks } from "../wasm/fewbits.js";
 import { aboutTensor, bytesFor, countOf, type InputTensor, infoOf, isReal, storedType, typeNamed } from "./inputs.js";
 import type { MetadataToWrite, WriteOptions } from "./types.js";
@@ -83,6 +84,14 @@ export function planTensors(
 export function checkText(text: unknown): string {
   if (typeof text === "string" && !/\p{Cs}/u.test(text)) return text;
   throw new FewbitsError("invalid-argument", `${describe(text)} is not a well-formed string`);
+}
+
+/** It stops at the first hole, since a sparse array may be longer than the heap has room for. */
+export function itemsOf(list: Iterable<unknown>): unknown[] {
+  return Array.from(list, (item) => {
+    if (item === undefined) throw invalidOption("an entry of the list", item, "a value");
+    return item;
+  });
 }
 
 export function checkLimit(what: string, count: number, limit: number): void {

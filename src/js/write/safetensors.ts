@@ -1,9 +1,9 @@
 // <https://github.com/huggingface/safetensors#format>
 
-import { describe, FewbitsError } from "../errors.js";
-import { bytesOf, joined } from "../typed-arrays.js";
+import { describe, FewbitsError, messageOf } from "../errors.js";
+import { bytesOf, joined, kindOf } from "../typed-arrays.js";
 import { codesInFiles } from "../wasm/fewbits.js";
-import { checkLimit, checkText, type Format, isAboutSplits, type Planned, paddingFor } from "./plan.js";
+import { checkLimit, checkText, type Format, isAboutSplits, itemsOf, type Planned, paddingFor } from "./plan.js";
 
 const MAX_JSON_BYTES = 100_000_000;
 /** What a GGUF file or a shard index says of itself. */
@@ -53,9 +53,20 @@ function aligned(tensors: Planned[]): Planned[] {
 }
 
 /** Metadata holds only strings. Lists are spelt as in JSON, with 64-bit integers in full. */
-function textOf(value: unknown): string {
+function textOf(value: unknown, depth = 1): string {
+  checkLimit("levels of arrays", depth, 17);
   if (typeof value !== "object") return String(value);
-  if (!(Symbol.iterator in Object(value)))
-    return "type" in Object(value) ? String(Object(value).value) : JSON.stringify(value);
-  return `[${Array.from(value as unknown[], (item) => (typeof item === "string" ? JSON.stringify(item) : textOf(item)))}]`;
+  if (ArrayBuffer.isView(value)) bytesOf(value, "the value");
+  if (Array.isArray(value) || kindOf(value) || value instanceof Map || value instanceof Set) {
+    const spelt = (item: unknown) => (typeof item === "string" ? JSON.stringify(item) : textOf(item, depth + 1));
+    return `[${itemsOf(value as unknown[]).map(spelt)}]`;
+  }
+  if ("type" in Object(value)) return textOf(Object(value).value, depth + 1);
+  try {
+    return JSON.stringify(value);
+  } catch (cause) {
+    throw new FewbitsError("invalid-option", `a value of metadata has no form in JSON (${messageOf(cause)})`, {
+      cause,
+    });
+  }
 }

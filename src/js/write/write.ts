@@ -34,6 +34,7 @@ function writerOf(format: Format, init: Init, openPath: OpenPath | undefined): W
       signal?.throwIfAborted();
       const layout = layOut(format, source, given);
       const file = summaryOf(layout);
+      checkLimit("bytes in the file", file.byteLength, Number.MAX_SAFE_INTEGER);
       const chunks = async function* (stop: AbortSignal) {
         let loaded = 0;
         for await (const [bytes, tensor] of chunksOf(layout, saturate, stop)) {
@@ -56,8 +57,11 @@ function writerOf(format: Format, init: Init, openPath: OpenPath | undefined): W
 function layOut(format: Format, source: WriteSource, options: WriteOptions): Layout {
   optionalFunction("filter", options.filter);
   const model: Partial<Model> = isModel(source) ? source : {};
-  const layers = [model.metadata ?? {}, options.metadata ?? []].flat() as MetadataToWrite[];
-  for (const layer of layers) if (describe(layer) !== "an Object") throw invalidOption("metadata", layer, "an object");
+  const [layers, given] = [[model.metadata ?? {}] as MetadataToWrite[], options.metadata ?? []];
+  for (const layer of Array.isArray(given) ? given : [given]) {
+    if (describe(layer) !== "an Object") throw invalidOption("metadata", layer, "an object");
+    layers.push(layer);
+  }
   const tensors = planTensors(format, inputsOf(source), options, model.format);
   checkLimit("tensors", tensors.length, 1_000_000);
   return format.layOut(tensors, layers, model.format);
