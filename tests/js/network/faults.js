@@ -204,7 +204,7 @@ export const FAULTS = {
     same((await logOf(url)).at(-1).query, "?token=1");
     same(await valuesOf(await openModel(`${url}sharded/escaped.json`)), [9, 1]);
     same((await openModel(`${url}gguf/split-00002-of-00003.gguf`)).tensors.size, 9);
-    await refuses(openModel(`${url}gguf/`), "read-failed", /has no model.safetensors and no/);
+    await refuses(openModel(`${url}gguf/`), "read-failed", /has no model.safetensors, no .* give the address/);
   },
 
   async "a Response is read in one pass"({ mount }) {

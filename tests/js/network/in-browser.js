@@ -26,7 +26,7 @@ const BROWSER_ONLY = {
       await (await fetch(url + path)).body.pipeTo(await handle.createWritable());
       return handle;
     };
-    await refuses(openModel(folder), "read-failed", /no .safetensors or .gguf file/);
+    await refuses(openModel(folder), "read-failed", /is a folder with no safetensors, GGUF, ONNX/);
     const index = await save("sharded/model.safetensors.index.json");
     const first = await save("sharded/model-00001-of-00002.safetensors");
     await refuses(openModel(folder), "read-failed", /model-00002-of-00002/);
