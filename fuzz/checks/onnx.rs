@@ -2,6 +2,9 @@ use fewbits::error::Result;
 use fewbits::format::onnx::{Event, Walker, unpack_field};
 use fewbits::layout::MAX_COUNT;
 
+/// Each with its place in the file.
+type Events = Vec<(u64, Event)>;
+
 pub fn check(file: &[u8]) {
     let step = super::step_for(file);
     let whole = walk(file, file.len().max(1));
@@ -24,7 +27,7 @@ pub fn check(file: &[u8]) {
 }
 
 /// Lets the walker see `step` more bytes each time, or as many as it says that it needs.
-fn walk(file: &[u8], step: usize) -> (Vec<(u64, Event)>, Result<(u64, bool)>) {
+fn walk(file: &[u8], step: usize) -> (Events, Result<(u64, bool)>) {
     let (mut walker, mut events, mut end) = (Walker::default(), Vec::new(), 0);
     let length = file.len() as u64;
     while end < length {

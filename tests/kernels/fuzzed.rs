@@ -3,7 +3,7 @@
 use fewbits::error::Code;
 use fewbits::format::zip;
 
-use crate::checks::{self, CHECKS};
+use crate::checks::CHECKS;
 use crate::support::{Random, test};
 
 /// In the order of the checks.
