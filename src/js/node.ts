@@ -26,8 +26,8 @@ export const init: typeof web.init = (
 
 export const openModel: typeof web.openModel = (source, options) => open({ init, openStore, atPath }, source, options);
 export const openGpu: typeof web.openGpu = (options) => openContext(init, options);
-export const listCache: typeof web.listCache = () => listFiles(openStore());
-export const clearCache: typeof web.clearCache = (url) => clearFiles(openStore(), url);
+export const listCache: typeof web.listCache = () => listFiles(openStore);
+export const clearCache: typeof web.clearCache = (url) => clearFiles(openStore, url);
 export const writeSafetensors = safetensorsWriter(init, openPath);
 export const writeGguf = ggufWriter(init, openPath);
 

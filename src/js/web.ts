@@ -26,12 +26,12 @@ export function openGpu(options?: GpuOptions): Promise<Gpu | null> {
 
 /** The files that `cache: true` has stored, whole or in part. */
 export function listCache(): Promise<CachedFile[]> {
-  return listFiles(webStore());
+  return listFiles(webStore);
 }
 
 /** Removes the stored file with this `url`, or else all. */
 export function clearCache(url?: string | URL): Promise<void> {
-  return clearFiles(webStore(), url);
+  return clearFiles(webStore, url);
 }
 
 /** Writes a model or tensors as safetensors, in bounded memory: to `out`, or else as a stream. */

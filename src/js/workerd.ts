@@ -14,5 +14,5 @@ bundleModule(async () => compiled);
 
 export const openModel: typeof web.openModel = (source, options) =>
   open({ init: web.init, openStore: indexedStore }, source, options);
-export const listCache: typeof web.listCache = () => listFiles(indexedStore());
-export const clearCache: typeof web.clearCache = (url) => clearFiles(indexedStore(), url);
+export const listCache: typeof web.listCache = () => listFiles(indexedStore);
+export const clearCache: typeof web.clearCache = (url) => clearFiles(indexedStore, url);

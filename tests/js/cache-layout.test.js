@@ -6,8 +6,8 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { after, test } from "node:test";
-import { listCache, openModel } from "fewbits";
-import { safetensors } from "./support.js";
+import { clearCache, listCache, openModel } from "fewbits";
+import { failure, safetensors } from "./support.js";
 
 const folder = mkdtempSync(join(tmpdir(), "fewbits-"));
 process.env.XDG_CACHE_HOME = folder;
@@ -34,4 +34,11 @@ test("a cache of layout version 1 opens whole, offline and online", async () => 
     const model = await openModel(`${url}?key=1`, { cache: true, fetch });
     assert.deepEqual(await model.read("w"), values);
   }
+});
+
+test("a cache folder that cannot be made gives one error, and no stray rejection", async () => {
+  process.env.XDG_CACHE_HOME = join(folder, "a-file");
+  writeFileSync(process.env.XDG_CACHE_HOME, "");
+  await assert.rejects(clearCache(7), failure("invalid-argument", /clearCache takes/));
+  await assert.rejects(clearCache(), failure("read-failed", /could not be used/));
 });

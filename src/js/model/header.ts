@@ -1,6 +1,6 @@
-import { describe, FewbitsError } from "../errors.js";
+import { FewbitsError } from "../errors.js";
 import { parseJson } from "../json.js";
-import type { Folder } from "../sources/folder.js";
+import { type Folder, notInFolder } from "../sources/folder.js";
 import type { ByteSource } from "../sources/source.js";
 import { joined } from "../typed-arrays.js";
 import * as wasm from "../wasm/fewbits.js";
@@ -8,7 +8,7 @@ import { readNpy, readNpz } from "./containers/numpy.js";
 import { readOnnx } from "./containers/onnx.js";
 import type { Opening } from "./containers/opening.js";
 import { manifestOf, readTfjs } from "./containers/tfjs.js";
-import { type Contents, invalid } from "./contents.js";
+import type { Contents } from "./contents.js";
 import { FIRST_RANGE_BYTES, FileStart } from "./file-start.js";
 import { metadataOf } from "./gguf-metadata.js";
 import { checkCount, MAX_TENSORS } from "./limits.js";
@@ -97,7 +97,7 @@ async function readJson(source: ByteSource, start: FileStart, opening: Opening):
   const shards = Array.isArray(map) ? {} : settingsOf(map);
   for (const name of Object.keys(shards)) {
     const shard = shards[name];
-    if (typeof shard !== "string") throw invalid(`${describe(shard)} is not the name of a file`);
+    if (typeof shard !== "string") throw notInFolder(shard);
     checkCount(shardOf.set(name, shard).size, MAX_TENSORS, "tensors");
   }
   if (shardOf.size === 0) {

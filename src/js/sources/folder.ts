@@ -23,13 +23,14 @@ export interface Folder {
 /** Longer than any file system allows. */
 const MAX_PATH = 32_767;
 
+export const notInFolder = (path: unknown) =>
+  new FewbitsError("invalid-file", `${describe(path)} is not the name of a file inside the model's folder`);
+
 /** Splits a path that came from a file, and refuses one that could lead out of the model's folder. */
 export function segmentsOf(path: unknown): string[] {
   const segments = typeof path === "string" && path.length <= MAX_PATH ? path.replace(/^(\.\/)+/, "").split("/") : [""];
   // Windows ignores dots and spaces at the end of a name, and a colon names a drive or a scheme.
-  if (segments.some((segment) => /^[. ]*$|[\\:\p{Cc}\p{Cs}]/u.test(segment))) {
-    throw new FewbitsError("invalid-file", `${describe(path)} is not the name of a file inside the model's folder`);
-  }
+  if (segments.some((segment) => /^[. ]*$|[\\:\p{Cc}\p{Cs}]/u.test(segment))) throw notInFolder(path);
   return segments;
 }
 

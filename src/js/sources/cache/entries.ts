@@ -53,11 +53,11 @@ export async function deleteWhere(store: Store, isUnwanted: (key: string) => boo
 }
 
 async function eachFile<Result>(
-  open: Promise<Store | undefined>,
+  open: () => Promise<Store | undefined>,
   action: (store: Store, keys: string[], files: [string, FileRecord][]) => Result,
 ): Promise<Awaited<Result> | undefined> {
   try {
-    const store = await open;
+    const store = await open();
     if (store === undefined) return undefined;
     const keys = await store.keys();
     const files: [string, FileRecord][] = [];
@@ -71,7 +71,7 @@ async function eachFile<Result>(
   }
 }
 
-export async function listFiles(open: Promise<Store | undefined>): Promise<CachedFile[]> {
+export async function listFiles(open: () => Promise<Store | undefined>): Promise<CachedFile[]> {
   const listed = await eachFile(open, (_, keys, files) =>
     files.map(([file, { url, edition, length, size = length }]) => {
       const prefix = pageKey(file, edition, "");
@@ -86,7 +86,7 @@ export async function listFiles(open: Promise<Store | undefined>): Promise<Cache
   return listed ?? [];
 }
 
-export async function clearFiles(open: Promise<Store | undefined>, url: unknown): Promise<void> {
+export async function clearFiles(open: () => Promise<Store | undefined>, url: unknown): Promise<void> {
   if (url !== undefined && typeof url !== "string" && !(url instanceof URL)) {
     throw new FewbitsError("invalid-argument", "clearCache takes the url of a listed file, or nothing");
   }
