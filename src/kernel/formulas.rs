@@ -28,7 +28,7 @@ pub enum Formula {
     BiasedBrain,
     /// `x * s - z * s`
     Distributed,
-    /// `x * s * (1 / 127)`
+    /// `x * s * (1 / 127)`, from signed bytes
     Normalized,
     /// `x * s + z` in f64, with one `s` and `z` for all
     Wide,
@@ -135,9 +135,12 @@ pub fn tabulate<const IS_HALF: bool>(context: &Context, src: &[u8], dst: &mut [u
     }
 }
 
-pub fn normalize(_: &Context, src: &[u8], dst: &mut [u8]) {
-    let factor = F32::splat(1.0 / 127.0);
-    map_each(src, dst, |x| f32x4_mul(x, factor));
+/// From signed bytes.
+pub fn scale_and_normalize(context: &Context, src: &[u8], dst: &mut [u8]) {
+    const SIGNED: IntFormat = IntFormat { signed: true, ..BYTE };
+    let (bias, factor) = (F32::splat(bias(SIGNED).into()), F32::splat(1.0 / 127.0));
+    let combine = |x, scale, _| f32x4_mul(f32x4_mul(f32x4_sub(x, bias), scale), factor);
+    context.parameters.apply((src, dst), |v| biased_floats::<1>(v, SIGNED), combine, |v| v);
 }
 
 #[inline(always)]

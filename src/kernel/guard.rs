@@ -2,6 +2,7 @@
 
 use super::element::{FloatFormat, power_of_two};
 use super::integer::clamper32;
+use super::minifloat::LARGEST_BF16_IN_F16;
 use super::pipeline::Settings;
 use super::simd::*;
 use super::wide::clamper64;
@@ -43,6 +44,13 @@ pub fn float_overflow<L: FloatLanes>(settings: &Settings, tile: &[u8]) -> Option
         let special = v128_or(L::eq(L::abs(v), kept_infinity), v128_andnot(kept_nan, L::eq(v, v)));
         v128_or(v128_and(L::le(low, v), L::le(v, high)), special)
     })
+}
+
+/// [`float_overflow`] from bfloat16 to float16, with no widening.
+pub fn bf16_beyond_f16(_: &Settings, tile: &[u8]) -> Option<usize> {
+    // The sum is negative for infinity and NaN.
+    let raised = |v| i16x8_add(v128_and(v, splat16(0x7fff)), splat16(0x80));
+    first_refused(tile, 8, |v| i16x8_gt(splat16(LARGEST_BF16_IN_F16 + 0x81), raised(v)))
 }
 
 /// Whether no f32 is NaN or larger in size than `limit`. Magnitudes are ordered as their bits are.

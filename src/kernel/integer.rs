@@ -70,6 +70,14 @@ pub fn clamp32(context: &Context, src: &[u8], dst: &mut [u8]) {
     map_each(src, dst, clamper32(context.settings));
 }
 
+/// Like [`clamp32`], for bytes.
+pub fn clamp8(context: &Context, src: &[u8], dst: &mut [u8]) {
+    let (low, high) = shared_range(context.settings);
+    let flip = (context.settings.from.as_int().signed as u8) << 7;
+    let (low, high, flip) = (splat8(low as u8 ^ flip), splat8(high as u8 ^ flip), splat8(flip));
+    map_each(src, dst, |v| v128_xor(u8x16_min(u8x16_max(v128_xor(v, flip), low), high), flip));
+}
+
 /// Keeps the low 8 or 16 bits of each lane.
 pub fn i32_to_small(context: &Context, src: &[u8], dst: &mut [u8]) {
     if context.settings.to.bits() == 16 {

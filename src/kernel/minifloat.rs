@@ -1,8 +1,7 @@
 //! Floats with up to 5 exponent and 10 mantissa bits: float16, float8, float6 and float4.
 //!
-//! The narrower ones are handled in 16-bit lanes with their fields moved to where float16 has them
-//! (the "half layout"), so one decoder and one encoder serve all. The decoder forms no f32
-//! subnormal, which would be slow on many processors.
+//! One decoder and one encoder serve all, in 16-bit lanes. The decoder takes the fields where float16
+//! has them (the "half layout"), and forms no f32 subnormal, which would be slow on many processors.
 
 use super::element::{Element, FloatFormat, Specials};
 use super::pipeline::Context;
@@ -14,11 +13,6 @@ const MAGNITUDE: u16 = 0x7fff;
 /// How far a magnitude moves left into the half layout.
 fn shift(format: FloatFormat) -> u32 {
     10 - format.mantissa_bits as u32
-}
-
-/// The largest finite magnitude in the half layout.
-fn max_magnitude(format: FloatFormat) -> u16 {
-    (format.max_code() as u16) << shift(format)
 }
 
 /// Decodes eight values as `significand * ±2^exponent`. Codes that are not finite come out as
@@ -51,7 +45,7 @@ pub fn f16_to_f32(_: &Context, src: &[u8], dst: &mut [u8]) {
 #[inline(never)]
 pub fn halves_to_f32(src: &[u8], dst: &mut [u8]) {
     let format = Element::F16.as_float();
-    let (offset, max) = (exponent_offset(format), splat16(max_magnitude(format)));
+    let (offset, max) = (exponent_offset(format), splat16(format.max_code() as u16));
     // A normal number only needs its fields moved and its exponent rebased.
     let widen_normal = |v| {
         let upper = i16x8_add(v128_and(i16x8_shr(v, 3), splat16(0x8fff)), splat16((127 - 15) << 7));
@@ -102,60 +96,108 @@ pub fn codes_to_f32(context: &Context, src: &[u8], dst: &mut [u8]) {
     });
 }
 
-/// Rounds to nearest even. `finish` takes sixteen magnitudes in the half layout, and lanes that are
-/// negative where the sign bit is set.
-#[inline(always)]
-fn encode<const O: usize>(
+/// Rounds f32 values to nearest even. It gives each magnitude's code in a 16-bit lane, moved left by `shift`.
+#[derive(Clone, Copy)]
+struct Rounder {
     format: FloatFormat,
     saturate: bool,
-    (src, dst): (&[u8], &mut [u8]),
-    finish: impl Fn([v128; 2], [v128; 2]) -> [v128; O],
-) {
-    let dropped_bits = 23 - format.mantissa_bits as u32;
-    let min_normal_bits = (format.min_normal() as f32).to_bits();
-    let (min_normal, max) = (splat32(min_normal_bits), F32::splat(format.max()));
-    let (unit_shift, weights) = (splat32(dropped_bits << 23), splat32(8 << 16 | 1 << shift(format)));
-    let code_offset = splat32(((min_normal_bits >> 23) + dropped_bits) << 10);
-    let round = |abs| {
-        let power = i32x4_max(v128_and(abs, splat32(0x7f80_0000)), min_normal);
-        // The last place of the addend is the format's unit, so the addition does the rounding. It
-        // leaves the significand in the sum's lower half and the exponent in its upper half, and the
-        // dot product joins the two.
-        let sum = f32x4_add(abs, i32x4_add(power, unit_shift));
-        i32x4_sub(i32x4_dot_i16x8(sum, weights), code_offset)
-    };
-    let abs = |v: [v128; 4]| vectors::<4>(|i| v128_and(v[i], splat32(0x7fff_ffff)));
-    // The code after the largest finite one is the format's infinity or its NaN.
-    let after_max = match format.specials {
-        Specials::NanAtNegativeZero => SIGN,
-        _ => max_magnitude(format) + (1 << shift(format)),
-    };
-    let overflow = if saturate { max_magnitude(format) } else { after_max };
-    let nan = if format.has_infinity() { 0x7e00 } else { after_max };
-    map_optimistically::<4, O, 4, _>(
-        src,
-        dst,
-        |v| {
-            let abs = abs(v);
-            let largest = i32x4_max(i32x4_max(abs[0], abs[1]), i32x4_max(abs[2], abs[3]));
-            (finish(narrow_to_i16(vectors(|i| round(abs[i]))), narrow_to_i16(v)), largest)
-        },
-        Watch { merge: |a, b| i32x4_max(a, b), doubt: |largest| i32x4_gt(largest, max) },
-        |v| {
-            let abs = abs(v);
-            let codes = narrow_to_i16(vectors(|i| round(i32x4_min(abs[i], f32x4_add(max, max)))));
+    shift: u32,
+}
+
+impl Rounder {
+    /// From magnitudes up to twice the format's largest. In float16 any other gives some code beyond the finite ones.
+    #[inline(always)]
+    fn quick(self) -> impl Fn([v128; 4]) -> [v128; 2] {
+        let Rounder { format, shift, .. } = self;
+        let (dropped_bits, exponent_at) =
+            (23 - format.mantissa_bits as u32, format.mantissa_bits as u32 + shift);
+        let min_normal_bits = (format.min_normal() as f32).to_bits();
+        let (min_normal, unit_shift) = (splat32(min_normal_bits), splat32(dropped_bits << 23));
+        let weights = splat32(1 << (exponent_at - 7) << 16 | 1 << shift);
+        let code_offset = splat32(((min_normal_bits >> 23) + dropped_bits) << exponent_at);
+        #[inline(always)]
+        move |abs| {
+            narrow_to_i16(vectors(|i| {
+                let power = i32x4_max(v128_and(abs[i], splat32(0x7f80_0000)), min_normal);
+                // The last place of the addend is the format's unit, so the addition does the rounding. It
+                // leaves the significand in the sum's lower half and the exponent in its upper half, and the
+                // dot product joins the two.
+                let sum = f32x4_add(abs[i], i32x4_add(power, unit_shift));
+                i32x4_sub(i32x4_dot_i16x8(sum, weights), code_offset)
+            }))
+        }
+    }
+
+    fn max(self) -> u16 {
+        (self.format.max_code() as u16) << self.shift
+    }
+
+    /// For any values, with their signs.
+    #[inline(always)]
+    fn thorough(self) -> impl Fn([v128; 4]) -> [v128; 2] {
+        let (Rounder { format, saturate, shift }, quick) = (self, self.quick());
+        // The code after the largest finite one is the format's infinity or its NaN.
+        let after_max = match format.specials {
+            Specials::NanAtNegativeZero => SIGN,
+            _ => self.max() + (1 << shift),
+        };
+        let overflow = if saturate { self.max() } else { after_max };
+        let quiet = (format.has_infinity() as u16) << (format.mantissa_bits as u32 + shift - 1);
+        let twice_max = F32::splat(2.0 * format.max());
+        #[inline(always)]
+        move |v| {
+            let codes = quick(vectors(|i| i32x4_min(abs(v)[i], twice_max)));
             let is_nan = narrow_to_i16(vectors(|i| f32x4_ne(v[i], v[i])));
-            let magnitudes = vectors(|i| {
-                let overflows = i16x8_gt(codes[i], splat16(max_magnitude(format)));
-                v128_bitselect(
-                    splat16(nan),
-                    v128_bitselect(splat16(overflow), codes[i], overflows),
-                    is_nan[i],
-                )
-            });
-            finish(magnitudes, narrow_to_i16(v))
-        },
-    );
+            vectors(|i| {
+                let overflows = i16x8_gt(codes[i], splat16(self.max()));
+                let number = v128_bitselect(splat16(overflow), codes[i], overflows);
+                v128_bitselect(splat16(after_max | quiet), number, is_nan[i])
+            })
+        }
+    }
+
+    /// `finish` takes sixteen magnitudes, and lanes that are negative where the sign bit is set.
+    #[inline(always)]
+    fn encode<const O: usize>(
+        self,
+        (src, dst): (&[u8], &mut [u8]),
+        finish: impl Fn([v128; 2], [v128; 2]) -> [v128; O],
+    ) {
+        let (quick, thorough) = (self.quick(), self.thorough());
+        // In float16 the codes show an overflow too, and are fewer vectors to watch.
+        let watches_codes = O == 2;
+        let max = if watches_codes { splat16(self.max()) } else { F32::splat(self.format.max()) };
+        let larger = |a, b| if watches_codes { i16x8_max(a, b) } else { i32x4_max(a, b) };
+        map_optimistically::<4, O, 4, _>(
+            src,
+            dst,
+            |v| {
+                let (abs, codes) = (abs(v), quick(abs(v)));
+                let [a, b] = if watches_codes { codes } else { vectors(|i| larger(abs[i], abs[i + 2])) };
+                (finish(codes, narrow_to_i16(v)), larger(a, b))
+            },
+            Watch {
+                merge: larger,
+                doubt: |largest| if watches_codes { i16x8_gt(largest, max) } else { i32x4_gt(largest, max) },
+            },
+            |v| finish(thorough(v), narrow_to_i16(v)),
+        );
+    }
+}
+
+#[inline(always)]
+fn abs(v: [v128; 4]) -> [v128; 4] {
+    vectors(|i| v128_and(v[i], splat32(0x7fff_ffff)))
+}
+
+#[inline(always)]
+fn to_halves(saturate: bool) -> Rounder {
+    Rounder { format: Element::F16.as_float(), saturate, shift: 0 }
+}
+
+#[inline(always)]
+fn with_signs(magnitudes: [v128; 2], signs: [v128; 2]) -> [v128; 2] {
+    vectors(|i| v128_or(magnitudes[i], v128_and(signs[i], splat16(SIGN))))
 }
 
 pub fn f32_to_f16(context: &Context, src: &[u8], dst: &mut [u8]) {
@@ -164,19 +206,47 @@ pub fn f32_to_f16(context: &Context, src: &[u8], dst: &mut [u8]) {
 
 #[inline(never)]
 pub fn f32_to_halves(saturate: bool, src: &[u8], dst: &mut [u8]) {
-    encode(Element::F16.as_float(), saturate, (src, dst), |magnitudes, signs| {
-        vectors::<2>(|i| v128_or(magnitudes[i], v128_and(signs[i], splat16(SIGN))))
-    });
+    to_halves(saturate).encode((src, dst), with_signs);
+}
+
+pub const LARGEST_BF16_IN_F16: u16 = 0x477f;
+
+/// Zero, and what is a normal number in float16, only needs its fields moved and its exponent rebased.
+pub fn bf16_to_f16(context: &Context, src: &[u8], dst: &mut [u8]) {
+    const REBASE: u16 = (127 - 15) << 7;
+    let thorough = to_halves(context.settings.saturate).thorough();
+    map_optimistically::<2, 2, 2, _>(
+        src,
+        dst,
+        |v| {
+            let [a, b] = vectors(|i| v128_and(v[i], splat16(MAGNITUDE)));
+            let moved = |magnitude| i16x8_shl(u16x8_sub_sat(magnitude, splat16(REBASE)), 3);
+            // Less one, zero counts as large.
+            let least = u16x8_min(i16x8_sub(a, splat16(1)), i16x8_sub(b, splat16(1)));
+            (with_signs([moved(a), moved(b)], v), (least, i16x8_max(a, b)))
+        },
+        Watch {
+            merge: |a: (v128, v128), b: (v128, v128)| (u16x8_min(a.0, b.0), i16x8_max(a.1, b.1)),
+            doubt: |(least, most)| {
+                let too_small = u16x8_sub_sat(splat16(REBASE + 0x7f), least);
+                v128_or(too_small, u16x8_sub_sat(most, splat16(LARGEST_BF16_IN_F16)))
+            },
+        },
+        |v| with_signs(thorough(concat(zip16(ZERO, v[0]), zip16(ZERO, v[1]))), v),
+    );
 }
 
 /// To one code in each byte.
 pub fn f32_to_codes(context: &Context, src: &[u8], dst: &mut [u8]) {
+    /// The same in every format, since V8 reloads a variable shift on each pass.
+    const SHIFT: u32 = 7;
     let format = context.settings.to.as_float();
     let sign_bit = splat8(1 << (format.bits() - 1));
     // The magnitude that takes no sign: zero where -0 is NaN, and otherwise none.
     let unsigned = splat8(if format.specials == Specials::NanAtNegativeZero { 0 } else { 0xff });
-    encode(format, context.settings.saturate, (src, dst), |[low, high], signs| {
-        let magnitudes = i8x16_narrow_i16x8(i16x8_shr(low, shift(format)), i16x8_shr(high, shift(format)));
+    let rounder = Rounder { format, saturate: context.settings.saturate, shift: SHIFT };
+    rounder.encode((src, dst), |[low, high], signs| {
+        let magnitudes = i8x16_narrow_i16x8(i16x8_shr(low, SHIFT), i16x8_shr(high, SHIFT));
         let signs = v128_and(i8x16_gt(ZERO, narrow_to_i8(signs)), sign_bit);
         [v128_or(magnitudes, v128_andnot(signs, i8x16_eq(magnitudes, unsigned)))]
     });

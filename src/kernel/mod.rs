@@ -13,6 +13,7 @@ mod extremes;
 mod formulas;
 mod guard;
 mod integer;
+mod lookup;
 mod minifloat;
 mod packing;
 mod parameter_tile;

@@ -7,17 +7,51 @@ use super::simd::*;
 /// Elements in one step of the affine kernels.
 pub const STEP: usize = 16;
 
+/// Room for a tile from any place in a row of up to a tile.
+const CAPACITY: usize = 2 * TILE + 4;
+
 pub struct ParameterTile {
     /// Each entry serves `2^shift` elements: one, or a whole number of [`STEP`]s.
-    pub shift: u32,
-    scale: [f32; TILE + 4],
-    zero: [f32; TILE + 4],
+    pub(super) shift: u32,
+    /// The entry of the first element; 0 unless `shift` is.
+    start: usize,
+    /// The caller's name for the row that the entries repeat, if they do.
+    row: Option<u64>,
+    scale: [f32; CAPACITY],
+    zero: [f32; CAPACITY],
     pub shared: Shared,
 }
 
 impl ParameterTile {
-    pub const EMPTY: Self =
-        ParameterTile { shift: 0, scale: [0.0; TILE + 4], zero: [0.0; TILE + 4], shared: Shared::EMPTY };
+    pub const EMPTY: Self = ParameterTile {
+        shift: 0,
+        start: 0,
+        row: None,
+        scale: [0.0; CAPACITY],
+        zero: [0.0; CAPACITY],
+        shared: Shared::EMPTY,
+    };
+
+    /// Comes before the entries are set.
+    pub fn begin(&mut self, shift: u32) {
+        (self.shift, self.start, self.row) = (shift, 0, None);
+    }
+
+    /// Whether [`Self::repeat_row`] takes a row of this width, and pays if so many rows in turn are alike.
+    pub fn suits_row(width: u64, rows: u64) -> bool {
+        (2..=TILE as u64).contains(&width) && width.saturating_mul(rows) >= 4 * TILE as u64
+    }
+
+    /// For elements that take the parameters of one row in turn, from `column` on. Unless the tile before had
+    /// the same `row`, `copy` must set the first `width` entries.
+    #[inline]
+    pub fn repeat_row(&mut self, row: u64, (column, width): (u64, u64), copy: impl FnOnce(&mut Self)) {
+        if self.row != Some(row) {
+            copy(self);
+            self.cycle(width as usize, width as usize + TILE);
+        }
+        (self.shift, self.start, self.row) = (0, column as usize, Some(row));
+    }
 
     /// Sets `count` entries from `at`. It may overwrite three more, so tiles are filled in order.
     #[inline(always)]
@@ -59,7 +93,8 @@ impl ParameterTile {
 
     /// Makes the zero points of `count` elements into the offsets `-(zero * scale)`.
     pub fn distribute(&mut self, count: usize) {
-        for (scales, zeros) in self.vectors(0, count.div_ceil(1 << self.shift)) {
+        self.row = None;
+        for (scales, zeros) in self.vectors(self.start, count.div_ceil(1 << self.shift)) {
             store(zeros, v128_xor(f32x4_mul(load(zeros), load(scales)), splat32(1 << 31)));
         }
     }
@@ -90,7 +125,8 @@ impl ParameterTile {
         encode: impl Fn([v128; 4]) -> [v128; O],
     ) {
         if self.shift == 0 {
-            let parameters = groups::<4>(&self.scale).iter().zip(groups::<4>(&self.zero));
+            let parameters =
+                groups::<4>(&self.scale[self.start..]).iter().zip(groups::<4>(&self.zero[self.start..]));
             return map_with(src, dst, parameters, |input, (scale, zero)| {
                 let x = decode(input);
                 encode(vectors(|i| combine(x[i], load(&scale[i]), load(&zero[i]))))
@@ -110,7 +146,7 @@ impl ParameterTile {
     #[inline(always)]
     pub(super) fn scale_decoded(&self, (src, dst): (&[u8], &mut [u8]), decode: impl Fn(v128) -> [v128; 4]) {
         let Some(shift) = self.shift.checked_sub(STEP.ilog2()) else {
-            return map_with(src, dst, groups::<4>(&self.scale).iter(), |[codes], scales| {
+            return map_with(src, dst, groups::<4>(&self.scale[self.start..]).iter(), |[codes], scales| {
                 let x = decode(codes);
                 vectors::<4>(|i| f32x4_mul(x[i], load(&scales[i])))
             });
@@ -125,7 +161,7 @@ impl ParameterTile {
     #[inline(always)]
     pub(super) fn at(&self, at: usize) -> [v128; 2] {
         let read = |values: &[f32]| match self.shift {
-            0 => load(&as_vectors(values)[at / 4]),
+            0 => load(&as_vectors(&values[self.start..])[at / 4]),
             shift => f32x4_splat(values[at >> shift]),
         };
         [read(&self.scale), read(&self.zero)]

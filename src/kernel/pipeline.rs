@@ -1,7 +1,10 @@
 //! Runs a chain of kernels over tiles small enough to stay in cache.
 
-use super::element::{Element, Width};
-use super::parameter_tile::ParameterTile;
+use std::ops::Range;
+
+use super::element::{Element, IntFormat, Width};
+use super::lookup;
+use super::parameter_tile::{ParameterTile, STEP};
 use super::rounding::Rounding;
 
 /// Elements in a tile.
@@ -11,6 +14,8 @@ pub const TILE: usize = 4096;
 pub const PADDING: usize = 64;
 
 const MAX_STAGES: usize = 8;
+/// Fewer elements do not repay a table.
+const LEAST_LOOKED_UP: usize = 512;
 
 /// What a kernel may know besides its input.
 pub(super) struct Context<'a> {
@@ -18,6 +23,8 @@ pub(super) struct Context<'a> {
     /// The tensor index of the first element, which picks the noise of stochastic rounding.
     pub first: u64,
     pub parameters: &'a ParameterTile,
+    /// For [`lookup::results`]: the tables, and the elements that each serves.
+    pub tables: (&'a [u8], usize),
 }
 
 pub(super) struct Settings {
@@ -42,25 +49,48 @@ enum Stage {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Rejected(pub u64);
 
+type Tiles = [[u8; TILE * 8]; 2];
+
 #[repr(align(64))]
 pub struct Scratch {
-    tiles: [[u8; TILE * 8]; 2],
+    tiles: Tiles,
+    tables: [u8; 2 * lookup::ENTRIES],
     parameters: ParameterTile,
 }
 
 impl Scratch {
-    pub const EMPTY: Self = Scratch { tiles: [[0; TILE * 8]; 2], parameters: ParameterTile::EMPTY };
+    pub const EMPTY: Self = Scratch {
+        tiles: [[0; TILE * 8]; 2],
+        tables: [0; 2 * lookup::ENTRIES],
+        parameters: ParameterTile::EMPTY,
+    };
+
+    /// Comes before the first tile of a tensor.
+    pub fn forget_parameters(&mut self) {
+        self.parameters.begin(0);
+    }
 }
 
 pub struct Pipeline {
     pub(super) settings: Settings,
     stages: [Option<Stage>; MAX_STAGES],
     length: usize,
+    /// The stages that tables may stand in for, and whether they read parameters.
+    tabulated: Option<(Range<usize>, bool)>,
 }
 
 impl Pipeline {
     pub(super) fn new(settings: Settings) -> Self {
-        Pipeline { settings, stages: [None; MAX_STAGES], length: 0 }
+        Pipeline { settings, stages: [None; MAX_STAGES], length: 0, tabulated: None }
+    }
+
+    /// Says that the stages after any unpacking took a code of `bits` in each byte. Packing may follow.
+    pub(super) fn allow_tables(&mut self, bits: u8, has_parameters: bool) {
+        let first = (self.from().bits() < 8) as usize;
+        let depends_on_place = matches!(self.settings.rounding, Rounding::Stochastic { .. });
+        if bits <= 4 && self.to().bits() <= 16 && self.length > first + 1 && !depends_on_place {
+            self.tabulated = Some((first..self.length, has_parameters));
+        }
     }
 
     pub(super) fn then(&mut self, kernel: Kernel, output_bits: u8) {
@@ -120,31 +150,78 @@ impl Pipeline {
         src: &[u8],
         dst: &mut [u8],
     ) -> Result<(), Rejected> {
-        let context = Context { settings: &self.settings, first, parameters: &scratch.parameters };
-        let byte_length = |width: Width| width.bytes(count.next_multiple_of(PADDING));
-        let [mut front, mut back] = scratch.tiles.each_mut();
-        let src = &src[..byte_length(self.from().width())];
-        let mut front_length = None;
-        for (index, stage) in self.stages.iter().map_while(|stage| *stage).enumerate() {
-            let input = front_length.map_or(src, |length| &front[..length]);
-            match stage {
-                Stage::Check(guard) => match guard(&self.settings, input) {
-                    Some(at) if at < count => return Err(Rejected(first + at as u64)),
-                    _ => {}
-                },
-                Stage::Map { kernel, output } if index + 1 == self.length => {
-                    kernel(&context, input, &mut dst[..byte_length(output)]);
-                    return Ok(());
-                }
-                Stage::Map { kernel, output } => {
-                    kernel(&context, input, &mut back[..byte_length(output)]);
-                    front_length = Some(byte_length(output));
-                    std::mem::swap(&mut front, &mut back);
-                }
+        let (mut stages, mut block) = (&self.stages[..self.length], 0);
+        let mut shortened;
+        if let Some((replaced, has_parameters)) = &self.tabulated
+            && let Some(served) = self.tabulate(scratch, count, replaced.clone(), *has_parameters)
+        {
+            shortened = self.stages;
+            shortened.copy_within(replaced.end.., replaced.start + 1);
+            let output = Width::of_bits(self.to().bits().max(8));
+            shortened[replaced.start] = Some(Stage::Map { kernel: lookup::results, output });
+            (stages, block) = (&shortened[..self.length + 1 - replaced.len()], served);
+        }
+        let Scratch { tiles, tables, parameters } = scratch;
+        let context = Context { settings: &self.settings, first, parameters, tables: (tables, block) };
+        let src = &src[..self.from().width().bytes(count.next_multiple_of(PADDING))];
+        run_stages(stages, &context, tiles, count, src, dst)
+    }
+
+    /// Makes the tables for a tile, and gives the elements that each serves. It gives up if a guard refuses a
+    /// code, since the tile may not have that one.
+    #[inline(never)]
+    fn tabulate(
+        &self,
+        Scratch { tiles, tables, parameters }: &mut Scratch,
+        count: usize,
+        stages: Range<usize>,
+        has_parameters: bool,
+    ) -> Option<usize> {
+        let shift = if has_parameters { parameters.shift } else { TILE.ilog2() };
+        if shift < lookup::LEAST_SHIFT || count < LEAST_LOOKED_UP {
+            return None;
+        }
+        let entries = 16 * count.div_ceil(1 << shift);
+        let is_signed = matches!(self.from(), Element::Int(IntFormat { signed: true, .. }));
+        let codes = &lookup::EVERY_CODE[is_signed as usize][..entries.next_multiple_of(PADDING)];
+        let kept = std::mem::replace(&mut parameters.shift, STEP.ilog2());
+        let context = Context { settings: &self.settings, first: 0, parameters, tables: (&[], 0) };
+        let made = run_stages(&self.stages[stages], &context, tiles, entries, codes, tables);
+        parameters.shift = kept;
+        made.ok().map(|()| 1 << shift)
+    }
+}
+
+fn run_stages(
+    stages: &[Option<Stage>],
+    context: &Context,
+    tiles: &mut Tiles,
+    count: usize,
+    src: &[u8],
+    dst: &mut [u8],
+) -> Result<(), Rejected> {
+    let byte_length = |width: Width| width.bytes(count.next_multiple_of(PADDING));
+    let [mut front, mut back] = tiles.each_mut();
+    let mut front_length = None;
+    for (index, stage) in stages.iter().map_while(|stage| *stage).enumerate() {
+        let input = front_length.map_or(src, |length| &front[..length]);
+        match stage {
+            Stage::Check(guard) => match guard(context.settings, input) {
+                Some(at) if at < count => return Err(Rejected(context.first + at as u64)),
+                _ => {}
+            },
+            Stage::Map { kernel, output } if index + 1 == stages.len() => {
+                kernel(context, input, &mut dst[..byte_length(output)]);
+                return Ok(());
+            }
+            Stage::Map { kernel, output } => {
+                kernel(context, input, &mut back[..byte_length(output)]);
+                front_length = Some(byte_length(output));
+                std::mem::swap(&mut front, &mut back);
             }
         }
-        let result = front_length.map_or(src, |length| &front[..length]);
-        dst[..result.len()].copy_from_slice(result);
-        Ok(())
     }
+    let result = front_length.map_or(src, |length| &front[..length]);
+    dst[..result.len()].copy_from_slice(result);
+    Ok(())
 }

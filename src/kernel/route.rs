@@ -49,6 +49,7 @@ impl Pipeline {
             (_, Element::Bool) if !refuse_overflow => pipeline.any_to_bool(),
             _ => pipeline.int_to_int(saturate != Some(false), refuse_overflow),
         }
+        pipeline.allow_tables(from.bits(), false);
         pipeline.pack();
         pipeline
     }
@@ -66,6 +67,7 @@ impl Pipeline {
             pipeline.then(affine::dequantize_f32, 32);
         }
         pipeline.encode_float(Carrier::Single);
+        pipeline.allow_tables(from.bits(), true);
         pipeline
     }
 
@@ -86,7 +88,8 @@ impl Pipeline {
         match formula {
             Formula::Product if (1..=16).contains(&entries) => pipeline.then(formulas::look_up_and_scale, 32),
             Formula::Product if from == Element::E4M3 => pipeline.then(formulas::scale_e4m3, 32),
-            Formula::Product | Formula::Affine | Formula::Normalized if is_small && entries == 0 => {
+            Formula::Normalized => pipeline.then(formulas::scale_and_normalize, 32),
+            Formula::Product | Formula::Affine if is_small && entries == 0 => {
                 pipeline.then(affine::dequantize_small, 32)
             }
             Formula::BiasedHalf if bits <= 4 => pipeline.then(formulas::tabulate::<true>, 32),
@@ -113,15 +116,13 @@ impl Pipeline {
                 }
             }
         }
-        if formula == Formula::Normalized {
-            pipeline.then(formulas::normalize, 32);
-        }
         if conversion.refuse_overflow && can_overflow(Element::F32, to) {
             pipeline.check(guard::float_overflow::<F32>);
         } else if !to.as_float().has_nan() {
             pipeline.check(guard::nan::<F32>);
         }
         pipeline.encode_float(Carrier::Single);
+        pipeline.allow_tables(bits, true);
         pipeline.pack();
         pipeline
     }
@@ -224,6 +225,19 @@ impl Pipeline {
             self.decode_to_nearest_f32();
             return self.encode_float(Carrier::Single);
         }
+        if from == Element::E4M3 && matches!(to, Element::BF16 | Element::F16) {
+            self.then(e4m3::to_bf16, 16);
+            if to == Element::F16 {
+                self.then(minifloat::bf16_to_f16, 16);
+            }
+            return;
+        }
+        if (from, to) == (Element::BF16, Element::F16) && is_nearest {
+            if refuse_overflow {
+                self.check(guard::bf16_beyond_f16);
+            }
+            return self.then(minifloat::bf16_to_f16, 16);
+        }
         let carrier = self.decode();
         if refuse_overflow {
             self.check(carrier.pick::<Guard>(guard::float_overflow::<F32>, guard::float_overflow::<F64>));
@@ -313,6 +327,9 @@ impl Pipeline {
         let keeps_low_bits = to.contains(from) || !saturate;
         if keeps_low_bits && from.bits.max(8) == to.bits.max(8) {
             return;
+        }
+        if from.bits <= 8 && to.bits <= 8 && !refuse_overflow {
+            return self.then(integer::clamp8, 8);
         }
         if from.bits < 32 {
             self.then(integer::small_to_i32, 32);

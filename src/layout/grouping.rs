@@ -140,6 +140,22 @@ impl Grouping {
         }
     }
 
+    /// If the elements are in one group, and `is_wanted` by its width and lines: its first parameter, the
+    /// first element's column, and the width.
+    #[inline]
+    pub fn shared_row(
+        &self,
+        first: u64,
+        count: usize,
+        is_wanted: fn(u64, u64) -> bool,
+    ) -> Option<(u64, u64, u64)> {
+        if !is_wanted(self.width, self.group_lines) {
+            return None;
+        }
+        let Runs { group, column, group_left, .. } = self.runs(first, count);
+        (column + count as u64 <= group_left * self.width).then_some((group * self.width, column, self.width))
+    }
+
     /// The batch of at most `limit` parameters that starts at `first`, which is 0 or a batch's end.
     pub fn batch(&self, first: u64, limit: u64) -> Batch {
         let (group, column) = (first / self.width, first % self.width);

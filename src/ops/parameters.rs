@@ -149,14 +149,18 @@ impl Filler<'_> {
             // The first tile's one entry serves all the later tiles too.
             if first == 0 {
                 self.load(arrays, 0, 1);
-                tile.shift = TILE.ilog2();
+                tile.begin(TILE.ilog2());
                 tile.repeat(0, 1, self.cache.scale[0], self.cache.zero[0]);
             }
             return;
         }
+        if let Some((row, column, width)) = grouping.shared_row(first, count, ParameterTile::suits_row) {
+            return tile
+                .repeat_row(row, (column, width), |tile| self.copy(arrays, row, tile, 0, width as usize));
+        }
         let shift = grouping.change_shift().min(TILE.ilog2());
         let shift = if shift >= STEP.ilog2() { shift } else { 0 };
-        tile.shift = shift;
+        tile.begin(shift);
         if grouping.advances_every(shift) {
             return self.copy(arrays, first >> shift, tile, 0, count >> shift);
         }

@@ -21,7 +21,12 @@ pub struct Workspace {
 
 impl Workspace {
     pub const EMPTY: Self = Workspace {
-        window: Window { input: [0; CAPACITY], output: [0; CAPACITY], scratch: Scratch::EMPTY },
+        window: Window {
+            _half_page: [0; 2048],
+            input: [0; CAPACITY],
+            output: [0; CAPACITY],
+            scratch: Scratch::EMPTY,
+        },
         parameters: ParameterCache::EMPTY,
         ranges: Ranges::EMPTY,
         operands: Operands::EMPTY,
@@ -42,7 +47,7 @@ impl Workspace {
         count: u64,
     ) {
         const PART: usize = STEP_BYTES / 2;
-        let Window { input, output, scratch } = &mut self.window;
+        let Window { input, output, scratch, .. } = &mut self.window;
         let ((a, b), (c, output)) = (input.split_at_mut(PART), output.split_at_mut(PART));
         let bits = arithmetic.bits();
         for span in spans(count, PART / bits.max(8) as usize * 8, Width::of_bits(bits)) {
@@ -70,8 +75,11 @@ fn step(from: Element, to: Element) -> usize {
     STEP_BYTES / (from.width().bytes(TILE) + to.width().bytes(TILE)) * TILE
 }
 
-#[repr(C, align(64))]
+#[repr(C, align(4096))]
 pub(super) struct Window {
+    /// Large arrays start at or just after a page boundary. On AMD processors a bulk copy is over ten times slower
+    /// if its target lies 1 to 31 bytes after its source, counted within a page. So the buffers start mid-page.
+    _half_page: [u8; 2048],
     input: [u8; CAPACITY],
     output: [u8; CAPACITY],
     scratch: Scratch,
@@ -92,6 +100,7 @@ impl Window {
             self.copy(source, target, count, width);
             return Ok(());
         }
+        self.scratch.forget_parameters();
         for span in spans(count, step(pipeline.from(), pipeline.to()), pipeline.from().width()) {
             let lent = source.lend(span);
             let input = lent.as_deref().unwrap_or_else(|| read(source, span, &mut self.input));

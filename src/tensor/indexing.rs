@@ -1,11 +1,12 @@
 //! Operations that take a tensor of indices: `gather` and `one_hot`.
 
 use super::quantization::Moves;
+use super::storage::Storage;
 use super::transfer::run;
 use super::{Kernel, Out, Tensor};
 use crate::dtype::{FLOAT64, INT64, UINT32};
 use crate::error::{Result, fail};
-use crate::kernel::strided::{copy_plane, set_element, take_runs};
+use crate::kernel::strided::{Grid, Plane, copy_plane, set_element, take_runs};
 use crate::kernel::{Conversion, Element};
 use crate::layout::{Axis, Layout, Pairing, element_count, resolve_axis};
 use crate::ops::Workspace;
@@ -63,8 +64,11 @@ impl Tensor {
             self.take_remotely(axis, &short.uploaded_beside(workspace, self)?, &result)?;
         } else if result.layout.count() > 0 {
             let offsets = &mut checked.storage.contents_mut::<i64>()[..indices.layout.count() as usize];
-            offsets.iter_mut().for_each(|index| *index *= picked.stride);
-            self.take((&outer, offsets, &inner), &mut result.storage.contents_mut());
+            let dst = &mut result.storage.contents_mut();
+            if self.take_by_bands((&outer, *picked, &inner), offsets, dst).is_none() {
+                offsets.iter_mut().for_each(|index| *index *= picked.stride);
+                self.take((&outer, offsets, &inner), dst);
+            }
         }
         result.split(axis, &indices.layout.shape());
         Ok(result)
@@ -113,6 +117,53 @@ impl Tensor {
                 });
             }
         }
+    }
+
+    /// SIMD128 cannot gather. So where single elements of a matrix are picked, a band of it is turned to make
+    /// runs of them. It does nothing, and gives `None`, where that would not pay or there is no room.
+    fn take_by_bands(
+        &self,
+        (outer, picked, inner): (&Layout, Axis, &Layout),
+        indices: &mut [i64],
+        dst: &mut [u8],
+    ) -> Option<()> {
+        const RUN_BITS: u64 = 512;
+        const MOST_RUNS: u64 = 1 << 16;
+        let (bits, picks, is_last) = (self.dtype.bits(), indices.len() as u64, inner.count() == 1);
+        let [across] = if is_last { outer } else { inner }.merged().axes[..] else { return None };
+        let is_matrix = is_last || (outer.count() == 1 && across.stride != 1);
+        let is_dense = picks >= 16 && picked.length <= 4 * picks && across.length >= 16;
+        if !is_matrix || !is_dense || bits > 32 || picked.length + picks > MOST_RUNS {
+            return None;
+        }
+        let run = RUN_BITS / bits as u64;
+        let room = |runs| Storage::new(runs * run, self.dtype.width()).ok();
+        let (turned, taken) = (room(picked.length)?, room(picks)?);
+        let (src, mut turned, mut taken) =
+            (self.storage.contents(), turned.contents_mut(), taken.contents_mut());
+        indices.iter_mut().for_each(|index| *index *= run as i64);
+        for first in (0..across.length).step_by(run as usize) {
+            let width = run.min(across.length - first);
+            let runs = Grid { start: 0, row: run as i64, column: 1 };
+            let start = outer.offset + first as i64 * across.stride;
+            let from = Grid { start, row: picked.stride, column: across.stride };
+            copy_plane(
+                &Plane { rows: picked.length, columns: width, from, to: runs },
+                bits,
+                &src,
+                &mut turned,
+            );
+            take_runs(bits, &turned, (0, indices), run, &mut taken, 0);
+            let plane = if is_last {
+                let to = Grid { start: (first * picks) as i64, row: picks as i64, column: 1 };
+                Plane { rows: width, columns: picks, from: Grid { start: 0, row: 1, column: run as i64 }, to }
+            } else {
+                let to = Grid { start: first as i64, row: across.length as i64, column: 1 };
+                Plane { rows: picks, columns: width, from: runs, to }
+            };
+            copy_plane(&plane, bits, &taken, dst);
+        }
+        Some(())
     }
 
     /// `on` and `off` have one element each, of the result's type. The new axis is `axis` of the result.

@@ -169,6 +169,22 @@ test("a scaled weight that overflows the type asked for is an error unless satur
   await assert.rejects(model.read("a.weight", { dtype: "int32" }), failure("unsupported-dtype", /read it as floats/));
 });
 
+test("a code that would overflow is an error only where it occurs", async () => {
+  const config = { quant_method: "compressed-tensors", config_groups: [{ weights: { num_bits: 4, group_size: 128 } }] };
+  const words = new Uint32Array(128).fill(0x99999999);
+  const read = () => {
+    const file = safetensors([
+      ["a.weight_packed", "I32", [1, 128], words],
+      ["a.weight_scale", "F32", [1, 8], new Float32Array(8).fill(16384)],
+      ["a.weight_shape", "I32", [2], Int32Array.of(1, 1024)],
+    ]);
+    return openModel(file, { config }).then((model) => model.read("a.weight", { dtype: "float16" }));
+  };
+  assert.deepEqual(await read(), new Uint16Array(1024).fill(0x7400));
+  words[100] = 0x999999f9;
+  await assert.rejects(read(), failure("overflow", /element 801 is 114688/));
+});
+
 test("gpt-oss's largest exponent is a power of two, not NaN", async () => {
   const blocks = new Uint8Array(16).fill(0x10, 0, 1);
   const file = safetensors([

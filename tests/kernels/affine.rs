@@ -37,7 +37,7 @@ fn grouping(layout: &Layout) -> Grouping {
 /// Every granularity of small shapes, and of shapes whose runs or parameters outgrow a tile, the
 /// parameter cache or the window.
 fn layouts() -> Vec<Layout> {
-    let shapes: [&[u64]; 14] = [
+    let shapes: [&[u64]; 16] = [
         &[0],
         &[3, 0, 2],
         &[1],
@@ -46,6 +46,8 @@ fn layouts() -> Vec<Layout> {
         &[2, 5, 3],
         &[3, 48, 32],
         &[5, 1031],
+        &[70, 601],
+        &[9, 4096],
         &[3, 8199],
         &[2, 3, 8300],
         &[9001, 3],
@@ -58,7 +60,7 @@ fn layouts() -> Vec<Layout> {
         layouts.push(layout(shape, None, None));
         for axis in 0..shape.len() {
             layouts.extend(
-                [None, Some(1), Some(2), Some(7), Some(16), Some(32), Some(5000)]
+                [None, Some(1), Some(2), Some(7), Some(16), Some(32), Some(64), Some(5000)]
                     .map(|block| layout(shape, Some(axis), block)),
             );
         }
@@ -184,6 +186,22 @@ fn dequantizes_every_pattern_to_every_float() {
             for layout in
                 [layout(&shape, None, None), layout(&shape, Some(0), None), layout(&shape, Some(0), Some(16))]
             {
+                check_dequantize(&mut workspace, &codes, (from, dtype(to)), &layout, &mut random);
+            }
+        }
+    }
+}
+
+#[test]
+fn narrow_codes_in_long_blocks_are_looked_up() {
+    let (mut workspace, mut random) = (workspace(), Random(11));
+    for from in code_types().filter(|dtype| dtype.bits() <= 4) {
+        for (shape, block) in
+            [([9, 576], Some(64)), ([5, 1024], Some(128)), ([3, 2048], None), ([1, 8999], None)]
+        {
+            let layout = layout(&shape, Some(block.is_some() as usize), block);
+            let codes: Vec<u64> = (0..layout.count()).map(|_| random.below(1 << from.bits())).collect();
+            for to in ["float16", "bfloat16"] {
                 check_dequantize(&mut workspace, &codes, (from, dtype(to)), &layout, &mut random);
             }
         }

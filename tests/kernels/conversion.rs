@@ -64,6 +64,20 @@ fn each_sample_among_ordinary_values() {
 }
 
 #[test]
+fn each_bfloat16_near_the_ends_of_float16_among_ordinary_values() {
+    let types = (DType::named("bfloat16").unwrap(), DType::named("float16").unwrap());
+    let edges = [0, 0x3300, 0x3800, 0x3880, 0x4780, 0x7f80, 0x8000, 0xb880, 0xc780, 0xff80];
+    let near = edges
+        .into_iter()
+        .flat_map(|edge: u16| (0..140).map(move |step| edge.wrapping_add(step).wrapping_sub(70)));
+    let alone = |(index, code): (usize, u16)| {
+        (0..64).map(move |lane| if lane == index % 64 { code.into() } else { 0x3f80 })
+    };
+    let codes: Vec<u64> = near.enumerate().flat_map(alone).collect();
+    every_conversion().take(3).for_each(|conversion| check(&mut workspace(), &codes, types, conversion, 0));
+}
+
+#[test]
 fn random_wide_values_with_short_and_long_significands() {
     let (mut workspace, mut random) = (workspace(), Random(1));
     for (types, (from, _)) in every_pair().filter(|(types, _)| types.0.bits() >= 32) {

@@ -12,7 +12,7 @@ import { product } from "./packed/recipe.js";
 import type { Selection } from "./selection.js";
 
 /** How one tensor is to be read. */
-export interface Plan extends StoredTensor {
+export interface Plan extends Omit<StoredTensor, "affine" | "refusal"> {
   readonly from: DTypeInfo;
   readonly to: DTypeInfo;
   /** Of the result. */
@@ -37,15 +37,16 @@ export function plan(
   saturate: boolean,
   selection?: Selection,
 ): Plan {
-  const { dtype, shape } = tensor.info;
+  const { info, isKnown, part, byteOffset, recipe } = tensor;
+  const { dtype, shape } = info;
   if (tensor.refusal) throw tensor.refusal;
-  if (!tensor.isKnown) throw new FewbitsError("unsupported-dtype", `its type ${describe(dtype)} is unknown`);
+  if (!isKnown) throw new FewbitsError("unsupported-dtype", `its type ${describe(dtype)} is unknown`);
   const isComplex = dtype === "complex64";
   if (isComplex && wanted !== undefined && !floatsOnly) {
     throw new FewbitsError("unsupported-dtype", "complex64 is read as pairs of float32; leave out dtype");
   }
   const from = dtypeNamed(isComplex ? "float32" : dtype, "dtype");
-  if (tensor.part.isBigEndian && !from.hasBigEndianForm) {
+  if (part.isBigEndian && !from.hasBigEndianForm) {
     throw new FewbitsError(
       "unsupported-dtype",
       `the file is big-endian, and ${from.name} has no agreed form in that byte order`,
@@ -58,21 +59,21 @@ export function plan(
     const message = `${from.name} cannot be read as ${to.name}; read it as floats, then quantize or convert it`;
     throw new FewbitsError("unsupported-dtype", message);
   }
-  const { recipe } = tensor;
   const endsInByte = recipe !== undefined && to.bits < 8 && recipe.rows > 1 && recipe.columns % 4 !== 0;
   if (endsInByte || (recipe?.grid?.formula === "wide-whole" && to !== from))
     throw new FewbitsError("unsupported-dtype", `it cannot be read as ${to.name}; leave out dtype, then convert it`);
   const stored = product(shape) * (isComplex ? 2 : 1);
-  if (selection === undefined) return { ...tensor, from, to, count: stored, saturate };
   const rowLength = stored / (shape[0] || 1);
   const fillsBytes = (dtype: DTypeInfo) => rowLength % unitOf(dtype) === 0;
-  if (!fillsBytes(to) || (!fillsBytes(from) && unitOf(to) > 1)) {
+  if (selection && (!fillsBytes(to) || (!fillsBytes(from) && unitOf(to) > 1))) {
     throw new FewbitsError(
       "unsupported-dtype",
       `rows of ${rowLength} do not fill whole bytes or blocks; read them as a type of 8 bits or more`,
     );
   }
-  return { ...tensor, from, to, count: selection.count * rowLength, saturate, selection };
+  const count = selection ? selection.count * rowLength : stored;
+  // A spread with more fields after it takes V8 microseconds.
+  return { info, isKnown, part, byteOffset, recipe, from, to, count, saturate, selection };
 }
 
 /** The fewest elements that fill whole bytes. */

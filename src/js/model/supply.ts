@@ -12,7 +12,7 @@ export interface Need extends Stretch {
   readonly count: number;
 }
 
-interface Supplied {
+export interface Supplied {
   readonly bytes: Uint8Array;
   readonly stride: number;
 }
@@ -84,11 +84,13 @@ export class Supply {
     const places = new Map<ByteSource, Map<string, [Need, number]>>();
     const keyOf = ({ offset, length, count }: Need) => `${offset} ${length} ${count}`;
     let size = 0;
-    for (const need of batch.flatMap(({ needs }) => needs)) {
-      const known = places.get(need.source) ?? new Map();
-      if (need.source.memory || known.has(keyOf(need))) continue;
-      places.set(need.source, known.set(keyOf(need), [need, size]));
-      size += need.length * need.count;
+    for (const { needs } of batch) {
+      for (const need of needs.filter(({ source }) => !source.memory)) {
+        const known = places.get(need.source) ?? new Map();
+        if (known.has(keyOf(need))) continue;
+        places.set(need.source, known.set(keyOf(need), [need, size]));
+        size += need.length * need.count;
+      }
     }
     const buffer = size > 0 ? this.#bufferFor(size) : undefined;
     const supplied = (need: Need): Supplied => {

@@ -2,6 +2,13 @@ import { FewbitsError } from "../errors.js";
 import { joined } from "../typed-arrays.js";
 import { type ByteSource, readFailed } from "./source.js";
 
+let reason: DOMException | undefined;
+/** Making one takes longer than a small read. */
+const closed = () => {
+  reason ??= new DOMException("the read has ended", "AbortError");
+  return reason;
+};
+
 /** Reads one range of a source from start to end, in pieces of the caller's choice. */
 export class Cursor {
   readonly #chunks: AsyncGenerator<Uint8Array, void>;
@@ -54,7 +61,7 @@ export class Cursor {
   /** Ends the request or closes the file. */
   readonly close = async (): Promise<void> => {
     this.#signal.removeEventListener("abort", this.close);
-    this.#controller.abort();
+    this.#controller.abort(closed());
     await this.#chunks.return().catch(() => {});
   };
 

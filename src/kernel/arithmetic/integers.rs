@@ -22,6 +22,23 @@ pub fn small_sum(job: Job, inputs: [&[u8]; 3], dst: &mut [u8]) {
     }
 }
 
+/// Multiplies integers of 8 bits.
+pub fn byte_product(job: Job, inputs: [&[u8]; 3], dst: &mut [u8]) {
+    if job.element.as_int().signed {
+        let widen = |v, i: usize| i16x8_shr(zip8(v, v)[i], 8);
+        return map_operands::<2>(inputs, dst, |a, b, _| {
+            narrow_to_i8(vectors(|i| i16x8_mul(widen(a, i), widen(b, i))))
+        });
+    }
+    let widen = |v, i: usize| zip8(v, opaque(ZERO))[i];
+    map_operands::<2>(inputs, dst, |a, b, _| {
+        // Centred on zero, the products are narrowed as signed.
+        let centred =
+            |i| i16x8_sub(u16x8_min(i16x8_mul(widen(a, i), widen(b, i)), splat16(255)), splat16(128));
+        v128_xor(narrow_to_i8(vectors(centred)), splat8(128))
+    });
+}
+
 /// 64-bit integers. SIMD128 has no wide product, and two lanes do not repay a vector overflow test.
 pub fn wide(job: Job, [a, b, _]: [&[u8]; 3], dst: &mut [u8]) {
     let signed = job.element.as_int().signed;

@@ -85,6 +85,7 @@ impl Arithmetic {
             (Element::Int(IntFormat { bits: 8 | 16, .. }), Operator::Add | Operator::Sub) => {
                 (element, integers::small_sum)
             }
+            (Element::Int(IntFormat { bits: 8, .. }), _) => (element, integers::byte_product),
             (Element::Int(IntFormat { bits: 64, .. }), _) => (element, integers::wide),
             (Element::Int(IntFormat { bits: 32, .. }), _) => (Element::F64, floats::nearest::<F64>),
             (Element::Int(_) | Element::F16 | Element::F32, _) if is_native => {

@@ -164,6 +164,7 @@ intrinsics! {
     binary i8x16_sub i8, |a, b| a.wrapping_sub(b);
     binary i8x16_eq i8, |a, b| -i8::from(a == b);
     binary i8x16_gt i8, |a, b| -i8::from(a > b);
+    binary u8x16_max u8, |a, b| a.max(b);
     binary u8x16_min u8, |a, b| a.min(b);
     binary i16x8_add i16, |a, b| a.wrapping_add(b);
     binary i16x8_sub i16, |a, b| a.wrapping_sub(b);

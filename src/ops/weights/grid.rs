@@ -40,25 +40,40 @@ impl Grid<'_> {
         Ok(())
     }
 
-    /// `pairs` has room for a row of the grid.
+    /// `pairs` has room for a row of the grid. A stretch inside one row of the weight has only its own parameters at
+    /// hand, not whole rows of them.
     pub(super) fn fill(
         &self,
         (first, count): (u64, usize),
-        columns: u64,
+        (columns, has_whole_rows): (u64, bool),
         pairs: &mut [[f32; 2]],
         tile: &mut ParameterTile,
     ) {
         let block = self.column_block.min(columns);
+        let grid_row = |row: u64| row / self.period * self.advance + row % self.period / self.row_block;
+        if has_whole_rows
+            && block == 1
+            && self.groups.is_empty()
+            && ParameterTile::suits_row(columns, self.row_block)
+        {
+            let (top, bottom) = (first / columns, (first + count as u64 - 1) / columns);
+            if top / self.period == bottom / self.period && grid_row(top) == grid_row(bottom) {
+                let start = (grid_row(top) * self.width - self.origin) as usize;
+                let copy = |tile: &mut ParameterTile| {
+                    tile.copy(0, columns as usize, &self.scales[start..], &self.zeros[start..])
+                };
+                return tile.repeat_row(start as u64, (first % columns, columns), copy);
+            }
+        }
         // An entry of the tile may serve as many elements as never span two parameters.
         let row_end = if first % columns + count as u64 > columns { columns } else { 0 };
         let block_end = if block < columns { block } else { 0 };
         let shift = ((first % columns) | row_end | block_end | TILE as u64).trailing_zeros();
         let shift = if 1 << shift < STEP || !self.groups.is_empty() { 0 } else { shift };
-        tile.shift = shift;
+        tile.begin(shift);
         for run in super::runs(first, count, columns) {
-            let row = run.row / self.period * self.advance + run.row % self.period / self.row_block;
             let skipped = if self.groups.is_empty() { run.column / block } else { 0 };
-            let start = (row * self.width + skipped - self.origin) as usize;
+            let start = (grid_row(run.row) * self.width + skipped - self.origin) as usize;
             let (scales, zeros) = (&self.scales[start..], &self.zeros[start..]);
             let (mut at, entries) = (run.at >> shift, run.count.div_ceil(1 << shift));
             if !self.groups.is_empty() {

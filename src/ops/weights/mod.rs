@@ -68,6 +68,7 @@ impl Workspace {
         let mut shared = Some(shared);
         let gathered = grid.filter(|grid| !grid.groups.is_empty()).map_or(0, |grid| grid.width);
         let mut pairs = vec![[0.0; 2]; gathered as usize];
+        let has_whole_rows = range.0 % codes.columns + range.1 > codes.columns;
         UNPACKED.with(|buffer| {
             let source = codes::Unpacked { codes, first: range.0, buffer, stored: RefCell::new(codes.bytes) };
             self.window.pass((&source, target), &pipeline, range, &mut |first, count, tile| {
@@ -75,7 +76,7 @@ impl Workspace {
                     tile.shared = shared;
                 }
                 if let Some(grid) = &grid {
-                    grid.fill((first, count), codes.columns, &mut pairs, tile);
+                    grid.fill((first, count), (codes.columns, has_whole_rows), &mut pairs, tile);
                 }
                 if formula == Formula::Distributed {
                     tile.distribute(count);

@@ -13,6 +13,7 @@ import {
   randomQuantization,
   randomTwin,
   randomView,
+  randomWindow,
   range,
   replaced,
   seeded,
@@ -106,6 +107,23 @@ test("gather equals an index loop", () => {
     check(gathered, `${story}; gather ${axis} [${lengths}] ${picks}`);
     check(randomView(random, gathered)[0], story);
   });
+});
+
+test("gather equals an index loop where it picks much of a matrix, band by band", () => {
+  for (const [seed, dtype] of ["int2", "int4", "float6_e2m3fn", "uint8", "bfloat16", "float32", "int64"].entries()) {
+    const random = seeded(seed);
+    const whole = randomTwin(random, dtype, [290, 290]);
+    for (let round = 0; round < 8; round++) {
+      const twin = randomWindow(random, whole, random.shuffled([random.pick([16, 141, 270]), 17 + random.below(30)]));
+      const axis = random.below(2);
+      const picks = range(16 + (twin.shape[axis] >> 2), () => random.below(twin.shape[axis]));
+      const shape = replaced(twin.shape, axis, picks.length);
+      check(
+        derived(twin, twin.tensor.gather(picks, axis), shape, (index) => replaced(index, axis, picks[index[axis]])),
+        `${dtype}, round ${round}`,
+      );
+    }
+  }
 });
 
 test("concat equals an index loop", () => {

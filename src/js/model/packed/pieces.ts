@@ -1,7 +1,7 @@
 // Cuts the read of a packed weight into pieces that are fetched at once, and those into steps that are decoded at once.
 
 import type { Plan } from "../decode.js";
-import type { Need, Piece } from "../supply.js";
+import type { Need, Piece, Supplied } from "../supply.js";
 import type { Recipe } from "./recipe.js";
 import { ROW_ALIGNMENT, regionOf, regionsOf } from "./regions.js";
 import { type Held, MAX_GAP_BYTES, Stage } from "./stage.js";
@@ -35,10 +35,20 @@ export function piecesOf({ recipe: weight, selection, count }: Plan, sink: Sink)
     const regions = [...regionsOf(recipe, (runs[0] as Run)[0], (runs.at(-1) as Run)[1])];
     return {
       needs: regions.map(
-        ([{ data }, region]): Need => ({ ...region, source: data.source, offset: data.offset + region.offset }),
+        ([{ data }, { offset, length, stride, count }]): Need => ({
+          source: data.source,
+          offset: data.offset + offset,
+          length,
+          stride,
+          count,
+        }),
       ),
       *use(supplied) {
-        const held = new Map(regions.map(([part, region], index) => [part, { ...supplied[index], region } as Held]));
+        const held = new Map<Recipe, Held>();
+        for (const [index, [part, region]] of regions.entries()) {
+          const { bytes, stride } = supplied[index] as Supplied;
+          held.set(part, { region, bytes, stride });
+        }
         for (const run of runs) {
           for (const [first, end, place] of cut(run, (first) => stepEnd(recipe, first))) {
             yield;

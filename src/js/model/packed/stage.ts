@@ -33,7 +33,7 @@ export class Stage {
   /** Decodes some of the elements into a host's target, or into their place in the tensor with this id. */
   decode(first: number, count: number, target: Host | number, to: DTypeInfo, saturate: boolean): void {
     const [host, id] = typeof target === "number" ? [undefined, target] : [target];
-    this.#job.splice(0, 2, first, count);
+    [this.#job[0], this.#job[1]] = [first, count];
     decodeStage(host, id, this.#top, to.id, saturate, this.#job);
   }
 
@@ -89,7 +89,7 @@ export class Stage {
     // Within one row of a Fortran array, each element is on a line of its own.
     const isInRow = lines.axes && end <= (row + 1) * columns;
     const [skipped, count] = isInRow ? [first - row * columns, end - first] : [0, lines.count];
-    const [at, stride] = this.#strips({ ...held, bytes }, length, lines, skipped, count);
+    const [at, stride] = this.#strips(bytes, held.stride, length, lines, skipped, count);
     if (order?.startsWith("downward")) return count === 1 ? [at, row, 4 * columns, 4] : [at, row, 4, stride];
     const unit = Math.ceil(lines.bitsPerRow / 8);
     const turned = this.#take(length * count);
@@ -98,7 +98,7 @@ export class Stage {
   }
 
   /** Gives their place, and how far apart they are there. */
-  #strips({ bytes, stride }: Held, length: number, { axes = [] }: Lines, skipped: number, count: number) {
+  #strips(bytes: Uint8Array, stride: number, length: number, { axes = [] }: Lines, skipped: number, count: number) {
     if (axes.length < 2 && stride - length <= MAX_GAP_BYTES)
       return [this.#put(bytes.subarray(skipped * stride, (skipped + count - 1) * stride + length)), stride] as const;
     // Lines that are a power of two apart would crowd into a few sets of the cache.
