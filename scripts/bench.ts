@@ -1,16 +1,16 @@
-// Usage: npm run bench [-- <suite> [<pattern for row names>]]
+// Usage: npm run bench [-- [--no-build] <suite> [<pattern for row names>]]
 
 import { cpus } from "node:os";
 import { join } from "node:path";
 import type { Suite } from "../bench/main.ts";
 import { launchBrowser, setUpVulkan, WEBGPU_FLAGS, WEBGPU_PREFERENCES } from "./lib/browser.ts";
-import { buildPackage, buildSite } from "./lib/build.ts";
+import { buildSite, buildUnlessTold } from "./lib/build.ts";
 import { launchFirefox } from "./lib/firefox.ts";
 import { MODELS_FOLDER, setUpGgufModels, setUpModel, setUpOnnxModels } from "./lib/model.ts";
 import { exposeMemoryWatch } from "./lib/resident.ts";
 import { ISOLATION, serve } from "./lib/server.ts";
 import { announce, run, TaskError } from "./lib/shell.ts";
-import { PEERS_CRATE, WASM_TARGET } from "./lib/toolchain.ts";
+import { PEERS_CRATE, setUpToolchain, WASM_TARGET } from "./lib/toolchain.ts";
 
 const SUITES: Suite[] = [
   "headline",
@@ -25,11 +25,11 @@ const SUITES: Suite[] = [
   "memory",
   "gpu",
 ];
-const [only, filter = ""] = process.argv.slice(2);
+const [only, filter = ""] = buildUnlessTold();
 const suites = SUITES.filter((suite) => suite === (only ?? suite));
 if (suites.length === 0) throw new TaskError(`There is no suite "${only}". The suites are ${SUITES.join(", ")}.`);
 
-buildPackage();
+setUpToolchain();
 const folder = buildSite("bench");
 run(["cargo", "build", "--locked", "--release", ...PEERS_CRATE, "--target", WASM_TARGET]);
 run(["wasm-opt", "-O3", `bench/peers/rust/target/${WASM_TARGET}/release/peers.wasm`, "-o", join(folder, "peers.wasm")]);
