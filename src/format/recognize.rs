@@ -49,6 +49,9 @@ pub fn not_a_model(start: &[u8]) -> Error {
         _ if text.starts_with(b"<") => {
             "this is a web page, not a model; check the address (on the Hugging Face Hub it needs /resolve/, not /blob/)"
         }
+        _ if matches!(text, [b'/', b'/' | b'*', ..]) => {
+            "this text starts with a comment, which JSON cannot have"
+        }
         [0xff, 0xfe, b'{', 0, ..] | [0xfe, 0xff, 0, b'{', ..] => {
             "this is JSON text in UTF-16; save it as UTF-8"
         }

@@ -3,7 +3,7 @@ import { describe, FewbitsError } from "./errors.js";
 /** A value takes up to 30 times its text, and a full heap ends the process. V8 also slows down past 2^23 keys. */
 const MAX_VALUES = 8_000_000;
 
-export function parseJson(bytes: Uint8Array, name: string): object {
+export function parseJson(bytes: Uint8Array, name: string, toJson = (text: string) => text): object {
   // Each value follows a comma, a bracket or a brace.
   for (let at = 0, values = 0; at < bytes.length && bytes.length > MAX_VALUES; at++) {
     const byte = bytes[at] as number;
@@ -11,7 +11,7 @@ export function parseJson(bytes: Uint8Array, name: string): object {
       throw new FewbitsError("limit-exceeded", `${name} has over ${MAX_VALUES} values`);
   }
   try {
-    return Object(JSON.parse(new TextDecoder().decode(bytes)));
+    return Object(JSON.parse(toJson(new TextDecoder().decode(bytes))));
   } catch (cause) {
     throw new FewbitsError("invalid-file", `${name} is not valid JSON in UTF-8 (${(cause as Error).message})`, {
       cause,

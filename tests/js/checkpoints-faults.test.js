@@ -96,14 +96,25 @@ test("GPTQ's version is found in quantize_config.json where config.json lacks it
     '\ufeff{"quantization_config": {"quant_method": "GPTQ", "bits": 4}}',
   );
   assert.deepEqual(await readWith(picked(files)), await readWith(join(ROOT, "gptq-v2")));
-  await assert.rejects(
-    readWith(picked(filesOf("ct-int8").set("config.json", "{,}"))),
-    failure("unsupported-format", /no config names/),
-  );
-  await assert.rejects(
-    readWith(picked(filesOf("ct-pack-4bit").set("config.json", "{,}"))),
-    failure("unsupported-format", /config.json is not valid JSON/),
-  );
+  for (const name of ["ct-int8", "ct-pack-4bit", "awq", "fp8-block"])
+    await assert.rejects(
+      readWith(picked(filesOf(name).set("config.json", "{,}"))),
+      failure("unsupported-format", /config.json is not valid JSON/),
+    );
+});
+
+test("a config may have the bare Infinity and NaN that Python writes", async () => {
+  const extra = String.raw`{"path": "C:\\", "note": "\"NaN", "time_step_limit": [-Infinity, Infinity], "loss": NaN,`;
+  for (const name of ["ct-pack-4bit", "awq", "mlx-float16"]) {
+    const files = filesOf(name).set("config.json", extra + JSON.stringify(configOf(name)).slice(1));
+    const { tensors } = await openModel(join(ROOT, name));
+    for (const weight of tensors.keys())
+      assert.deepEqual(await readWith(picked(files), {}, weight), await readWith(join(ROOT, name), {}, weight));
+  }
+  const quoted = filesOf("awq").set("config.json", `${extra}"quantization_config": {"quant_method": "Infinity"}}`);
+  await assert.rejects(readWith(picked(quoted)), failure("unsupported-format", /"infinity"/));
+  const endless = filesOf("awq").set("config.json", "NaN".repeat(100_001));
+  await assert.rejects(readWith(picked(endless)), failure("unsupported-format", /over 100000 infinities/));
 });
 
 test("a layout that is not decoded is named", async () => {

@@ -132,6 +132,7 @@ fn names_other_kinds_of_file() {
         (b"version https://git-lfs.github.c", "Git LFS"),
         (b"\xef\xbb\xbf\r\n<!doctype html>", "web page"),
         (b"\xff\xfe{\0\n\0", "UTF-16"),
+        (b"// my model\n{", "a comment"),
         (b"hello, world", "not a safetensors file"),
     ];
     for (start, words) in cases {

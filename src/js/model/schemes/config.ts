@@ -8,6 +8,20 @@ import { type Config, FLOATS, type Settings, settingsOf } from "./layer.js";
 
 const NAMES = ["config.json", "quantize_config.json", "quant_config.json"];
 const MAX_CONFIG_BYTES = 32 << 20;
+const MAX_NON_FINITE = 100_000;
+
+/** transformers saves these as bare words, as in the `time_step_limit` of Mamba layers. No setting of ours may be one. */
+function withoutNonFinite(text: string): string {
+  let [kept, from, isInString, count] = ["", 0, false, 0];
+  for (const { 0: token, index } of text.matchAll(/\\.|"|-?Infinity|NaN/g)) {
+    if (token === '"') isInString = !isInString;
+    if (token === '"' || isInString) continue;
+    if (++count > MAX_NON_FINITE)
+      throw new FewbitsError("limit-exceeded", `it has over ${MAX_NON_FINITE} infinities and NaNs`);
+    if (token[0] !== "\\") [kept, from] = [`${kept}${text.slice(from, index)}null`, index + token.length];
+  }
+  return kept + text.slice(from);
+}
 
 /** A config.json, or the settings alone. */
 function interpret(file: Settings, problem: string): Config {
@@ -44,7 +58,7 @@ export async function configOf(
       const bytes = await readRange(source, 0, MAX_CONFIG_BYTES + 1, signal);
       if (bytes.length > MAX_CONFIG_BYTES)
         throw new FewbitsError("limit-exceeded", `it has over ${MAX_CONFIG_BYTES} bytes`);
-      const found = interpret(parseJson(bytes, name) as Settings, config.problem);
+      const found = interpret(parseJson(bytes, name, withoutNonFinite) as Settings, config.problem);
       await source.settle?.(bytes.length);
       const settings = found.settings && { ...found.settings, ...config.settings };
       const dtype = name === NAMES[0] ? found.dtype : config.dtype;

@@ -52,8 +52,10 @@ export function scaledBytes(
 export function float8(layer: Layer, suffix: string): Decoded {
   layer.expect("fp8", "fbgemm_fp8", "modelopt");
   const codes = layer.part("");
-  if (!codes.info.dtype.startsWith("float8") || layer.optional("_scale_2") || layer.optional("_zero_point"))
+  if (!codes.info.dtype.startsWith("float8") || layer.optional("_scale_2") || layer.optional("_zero_point")) {
+    layer.settings(`the layout of ${codes.info.dtype} with a scale`);
     throw unsupported(`it is ${codes.info.dtype} with a scale, and no config names a layout that is decoded`);
+  }
   const blocks = () => {
     const size = layer.settings("the size of its blocks").weight_block_size;
     const [rowBlock, columnBlock] = Array.isArray(size) ? size : [];
