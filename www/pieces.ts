@@ -13,7 +13,7 @@ export const countOf = (shape: readonly number[]) => shape.reduce((count, length
 /** The two parts of a complex number are shown as one more axis. */
 export const shownShape = ({ dtype, shape }: TensorInfo) => (dtype === "complex64" ? [...shape, 2] : shape);
 
-export function factsOf({ dtype }: TensorInfo) {
+function factsOf({ dtype }: TensorInfo) {
   try {
     return dtypeInfo(dtype as DTypeName);
   } catch {

@@ -33,7 +33,7 @@ export function buildUnlessTold(): string[] {
 }
 
 /** Writes the module as a script too, for bundlers that would lose the file. */
-export function embedModule(): void {
+function embedModule(): void {
   const text = gzipSync(readFileSync("dist/wasm/fewbits_bg.wasm"), { level: 9 }).toString("base64");
   writeFileSync("dist/wasm/gzipped.js", `export default "${text}";\n`);
 }
