@@ -123,7 +123,7 @@ fn refuses_what_is_over_the_limits() {
 
 #[test]
 fn names_other_kinds_of_file() {
-    let cases: [(&[u8], &str); 9] = [
+    let cases: [(&[u8], &str); 10] = [
         (b"", "empty"),
         (b"GGUF\x03\0\0\0 \x01\0\0\0\0\0\0", "GGUF"),
         (b"PK\x03\x04\0\0\x08\x08\0\0", "PyTorch"),

@@ -151,3 +151,24 @@ fn copies_between_views_move_the_right_elements_and_no_others() {
         }
     }
 }
+
+#[test]
+fn transposes_cross_the_edges_of_tiles_and_bands() {
+    let (mut workspace, mut random) = (workspace(), Random(4));
+    for name in ["uint8", "uint16", "uint32", "uint64"] {
+        let dtype = DType::named(name).unwrap();
+        let bits = dtype.bits().into();
+        for shape in [[1025, 65], [1027, 64], [2051, 79], [1024, 130], [2048, 259], [15, 1030], [768, 133]] {
+            let whole = Tensor::allocate(dtype, &shape).unwrap();
+            let codes: Vec<u64> = (0..shape[0] * shape[1]).map(|_| random.bits() & mask(bits)).collect();
+            whole
+                .write(&mut workspace, (&Memory::new(&codes, bits, bits), dtype), 0, Conversion::default())
+                .unwrap();
+            let view = whole.transpose(None).unwrap();
+            let expected: Vec<u64> =
+                places(view.layout()).iter().map(|&place| codes[place as usize]).collect();
+            let copy = view.duplicate(&mut workspace).unwrap();
+            assert!(contents(&mut workspace, &copy) == expected, "{name} {shape:?}");
+        }
+    }
+}

@@ -15,16 +15,19 @@ const STAGE_PITCH: usize = TILE_BYTES + 64;
 const STAGE_LINES: usize = 256;
 /// Both buffers of a copy up to this size stay in the second-level cache.
 const SMALL_BYTES: usize = 384 << 10;
+/// A band of 4-byte elements this high uses whole cache lines of the source.
+const BAND_ROWS: usize = 16;
+const BAND_TILE: usize = 1024;
 
 #[repr(align(64))]
 struct Stage {
     _bytes: [u8; STAGE_PITCH * STAGE_LINES],
 }
 
-/// Whether lines this far apart crowd into so few cache sets that they evict each other, which
-/// makes a transpose ten times slower.
-fn collides(pitch: isize) -> bool {
-    (pitch.unsigned_abs() + 7) % 512 < 15
+/// Lines that are about a multiple of a power of two apart crowd into so few cache sets that they evict
+/// each other, which makes a transpose ten times slower. The fewer the lines, the higher that power.
+fn collides(pitch: isize, power: usize) -> bool {
+    (pitch.unsigned_abs() + 7) % power < 15
 }
 
 /// # Safety
@@ -32,9 +35,19 @@ fn collides(pitch: isize) -> bool {
 /// still borrowed.
 #[inline(never)]
 pub unsafe fn transpose(copy: ByteCopy) {
+    let suits_bands = !collides(copy.dst_row, 2048) && !collides(copy.src_column, 1 << 16);
+    if copy.width == 4 && copy.rows.min(copy.columns) >= 4 * BAND_ROWS && suits_bands {
+        for left in starts(copy.columns, BAND_TILE, 4) {
+            let ((src, dst), columns) = (copy.at(0, left), BAND_TILE.min(copy.columns - left));
+            let pitches = (copy.src_column, copy.dst_row);
+            // SAFETY: these are at least four of the plane's columns, with a band's rows.
+            unsafe { by_squares::<4, BAND_ROWS>(ByteCopy { src, dst, columns, ..copy }, pitches, zip32) };
+        }
+        return;
+    }
     let lanes = 16 / copy.width;
-    let is_small = copy.rows * copy.columns * copy.width <= SMALL_BYTES && !collides(copy.src_column);
-    let is_staged = !is_small && collides(copy.dst_row);
+    let is_small = copy.rows * copy.columns * copy.width <= SMALL_BYTES && !collides(copy.src_column, 512);
+    let is_staged = !is_small && collides(copy.dst_row, 512);
     // A stage on either side ends the collisions. For bytes the target's is twice as fast.
     let (stages_source, stages_target) = (is_staged && copy.width > 1, is_staged && copy.width == 1);
     let (height, width) = match (stages_source, stages_target) {
@@ -64,10 +77,10 @@ pub unsafe fn transpose(copy: ByteCopy) {
                 let walk = if stages_source || is_small { tile } else { tile.turned() };
                 let pitches = (tile.src_column, tile.dst_row);
                 match copy.width {
-                    1 => by_squares::<16>(walk, pitches, zip8),
-                    2 => by_squares::<8>(walk, pitches, zip16),
-                    4 => by_squares::<4>(walk, pitches, zip32),
-                    _ => by_squares::<2>(walk, pitches, zip64),
+                    1 => by_squares::<16, 16>(walk, pitches, zip8),
+                    2 => by_squares::<8, 8>(walk, pitches, zip16),
+                    4 => by_squares::<4, 4>(walk, pitches, zip32),
+                    _ => by_squares::<2, 2>(walk, pitches, zip64),
                 }
                 for row in 0..if stages_target { rows } else { 0 } {
                     copy_bytes(stage.add(row * STAGE_PITCH), copy.at(top + row, left).1, columns);
@@ -83,25 +96,36 @@ fn starts(length: usize, size: usize, least: usize) -> impl Iterator<Item = usiz
     (0..length.div_ceil(size)).map(move |piece| (piece * size).min(length - least))
 }
 
+/// Takes `ROWS` rows at a time, a whole number of squares, from left to right.
 #[inline(never)]
-unsafe fn by_squares<const LANES: usize>(
+unsafe fn by_squares<const LANES: usize, const ROWS: usize>(
     walk: ByteCopy,
     (src_pitch, dst_pitch): (isize, isize),
     zip: impl Fn(v128, v128) -> [v128; 2],
 ) {
-    for row in starts(walk.rows, LANES, LANES) {
-        for column in starts(walk.columns, LANES, LANES) {
-            let (src, dst) = walk.at(row, column);
-            let mut v = [ZERO; LANES];
-            // SAFETY: the square is inside the tile.
-            unsafe {
-                unrolled!(i < LANES, v[i] = v128_load(src.offset(i as isize * src_pitch).cast()));
-                unrolled!(round < LANES.ilog2() as usize, {
-                    let before = v;
-                    unrolled!(i < LANES, v[i] = zip(before[i / 2], before[i / 2 + LANES / 2])[i % 2]);
-                }, 0 1 2 3);
-                unrolled!(i < LANES, v128_store(dst.offset(i as isize * dst_pitch).cast(), v[i]));
+    for row in starts(walk.rows, ROWS, ROWS) {
+        let ((src, dst), mut left) = (walk.at(row, 0), walk.columns - LANES);
+        let mut rest = ByteCopy { src, dst, ..walk };
+        loop {
+            unrolled!(square < ROWS / LANES, {
+                let (src, dst) = rest.at(square * LANES, 0);
+                let mut v = [ZERO; LANES];
+                // SAFETY: the square is inside the tile.
+                unsafe {
+                    unrolled!(i < LANES, v[i] = v128_load(src.offset(i as isize * src_pitch).cast()));
+                    unrolled!(round < LANES.ilog2() as usize, {
+                        let before = v;
+                        unrolled!(i < LANES, v[i] = zip(before[i / 2], before[i / 2 + LANES / 2])[i % 2]);
+                    }, 0 1 2 3);
+                    unrolled!(i < LANES, v128_store(dst.offset(i as isize * dst_pitch).cast(), v[i]));
+                }
+            }, 0 1 2 3);
+            if left == 0 {
+                break;
             }
+            // The last step is short, so that its squares end with the tile.
+            let step = left.min(LANES);
+            ((rest.src, rest.dst), left) = (rest.at(0, step), left - step);
         }
     }
 }
