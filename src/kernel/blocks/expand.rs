@@ -3,6 +3,7 @@
 //! Blocks of 32 go through it one by one. Longer ones are first unpacked into a tile, which costs a
 //! few percent and saves a copy of the long loop for each type.
 
+use super::fields::{u16_at, vector_at};
 use super::tables::Tables;
 use crate::kernel::pipeline::TILE;
 use crate::kernel::simd::*;
@@ -35,6 +36,21 @@ pub fn short_blocks<const BYTES: usize>(src: &[u8], dst: &mut [u8], unpack: impl
     for (block, dst) in src.as_chunks().0.iter().zip(as_vectors_mut(dst).as_chunks_mut::<8>().0) {
         let Short { codes, zero, scale, offset } = unpack(block);
         unrolled!(half < 2, store_all(&mut dst.as_chunks_mut().0[half], values(codes[half], zero, scale, offset)), 0 1);
+    }
+}
+
+/// For blocks that start with a float16 scale and end in 32 signed bytes. A byte at the top of a lane converts
+/// as it is, and such a scale stays exact when it is divided by 2^24 to match.
+#[inline(never)]
+pub fn signed_blocks<const BYTES: usize>(tables: &Tables, src: &[u8], dst: &mut [u8]) {
+    let at_top = |halves: [v128; 2]| concat(zip16(opaque(ZERO), halves[0]), zip16(opaque(ZERO), halves[1]));
+    for (block, dst) in src.as_chunks::<BYTES>().0.iter().zip(as_vectors_mut(dst).as_chunks_mut::<8>().0) {
+        let scale = f32x4_mul(f32x4_splat(tables.half(u16_at(block, 0))), splat32((127 - 24) << 23));
+        unrolled!(half < 2, {
+            let codes = at_top(zip8(opaque(ZERO), vector_at(block, BYTES - 32 + 16 * half)));
+            let values = vectors::<4>(|i| f32x4_mul(f32x4_convert_i32x4(codes[i]), scale));
+            store_all(&mut dst.as_chunks_mut().0[half], values);
+        }, 0 1);
     }
 }
 

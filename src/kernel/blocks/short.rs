@@ -3,7 +3,7 @@
 
 use super::BlockFormat;
 use super::encode::{self, Encoder, Steps};
-use super::expand::{Short, short_blocks};
+use super::expand::{Short, short_blocks, signed_blocks};
 use super::fields::*;
 use super::tables::Tables;
 use crate::kernel::simd::*;
@@ -43,17 +43,11 @@ fn linear<const BITS: u32, const HAS_OFFSET: bool>(tables: &Tables, block: &[u8]
     }
 }
 
-/// From the last 32 bytes.
-#[inline(always)]
-pub(super) fn signed_bytes(block: &[u8], scale: f32) -> Short {
-    let codes = vectors(|i| v128_xor(vector_at(block, block.len() - 32 + 16 * i), splat8(0x80)));
-    Short { codes, zero: 128, scale, offset: None }
-}
-
 /// d, in Q8_1 a sum that decoding does not need, signed bytes.
-#[inline(always)]
-fn eight_bits(tables: &Tables, block: &[u8]) -> Short {
-    signed_bytes(block, tables.half(u16_at(block, 0)))
+const fn eight_bits<const BYTES: usize>(encoder: Option<Encoder>) -> BlockFormat {
+    let decode =
+        |tables: &Tables, _: &mut _, src: &[u8], dst: &mut [u8]| signed_blocks::<BYTES>(tables, src, dst);
+    BlockFormat { values: 32, bytes: BYTES as u16, encoder, decode }
 }
 
 #[inline(always)]
@@ -87,9 +81,8 @@ pub static Q5_0: BlockFormat =
     short_format!(22, encoder(Steps::FromPeak(16), &[0], encode::five_bits), linear::<5, false>);
 pub static Q5_1: BlockFormat =
     short_format!(24, encoder(Steps::AcrossRange(31), &[0, 2], encode::five_bits), linear::<5, true>);
-pub static Q8_0: BlockFormat =
-    short_format!(34, encoder(Steps::AboutZero(127), &[0], encode::eight_bits), eight_bits);
-pub static Q8_1: BlockFormat = short_format!(36, None, eight_bits);
+pub static Q8_0: BlockFormat = eight_bits::<34>(encoder(Steps::AboutZero(127), &[0], encode::eight_bits));
+pub static Q8_1: BlockFormat = eight_bits::<36>(None);
 pub static IQ4_NL: BlockFormat = short_format!(18, None, non_linear);
 pub static MXFP4: BlockFormat =
     short_format!(17, encoder(Steps::PowerOfTwo, &[], encode::four_bits), microscaled);

@@ -1,9 +1,9 @@
 //! The longer types that have no multipliers. `d` is a block's scale, as float16.
 
 use super::encode::{self, Encoder, Steps};
-use super::expand::{Scaling, short_blocks};
+use super::expand::{Scaling, Short, short_blocks};
 use super::fields::*;
-use super::short::{E2M1_DOUBLED, signed_bytes};
+use super::short::E2M1_DOUBLED;
 use super::{BlockFormat, block_format};
 use crate::kernel::simd::*;
 
@@ -14,8 +14,11 @@ pub static Q8_K: BlockFormat = BlockFormat {
     encoder: None,
     decode: |_, _, src, dst| {
         for (block, dst) in src.as_chunks::<292>().0.iter().zip(dst.chunks_mut(4 * 256)) {
-            short_blocks::<32>(&block[4..], dst, |codes| {
-                signed_bytes(codes, f32::from_bits(u32_at(block, 0)))
+            short_blocks::<32>(&block[4..], dst, |codes| Short {
+                codes: vectors(|i| v128_xor(vector_at(codes, 16 * i), splat8(0x80))),
+                zero: 128,
+                scale: f32::from_bits(u32_at(block, 0)),
+                offset: None,
             });
         }
     },
