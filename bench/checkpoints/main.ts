@@ -25,7 +25,14 @@ async function measure(name: string, rows: number, columns: number): Promise<str
   if (crate) checkPeer(name, crate.result(), expected, columns, (peer?.[0] as number) < 2);
   const contenders = [
     { name: "read", run: () => model.read(weight, { out }) },
-    { name: "loop", run: () => loop(expected) },
+    // Where we must read files, so must the loop.
+    {
+      name: "loop",
+      run: async () => {
+        for (const file of Array.isArray(source) ? source.slice(1) : []) await file.arrayBuffer();
+        loop(expected);
+      },
+    },
     ...(crate ? [crate] : []),
     { name: "load", run: async () => (await model.load(weight, { dtype: "float32" })).free() },
   ];
