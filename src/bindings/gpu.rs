@@ -29,9 +29,14 @@ impl GpuContext {
         buffer_bytes: f64,
         binding_bytes: f64,
         workgroups: u32,
+        invocations: u32,
     ) -> Result<GpuContext> {
-        let limits =
-            Limits { buffer_bytes: buffer_bytes as u64, binding_bytes: binding_bytes as u64, workgroups };
+        let limits = Limits {
+            buffer_bytes: buffer_bytes as u64,
+            binding_bytes: binding_bytes as u64,
+            workgroups,
+            invocations: invocations.into(),
+        };
         Context::new(id, device, session, limits).map(GpuContext)
     }
 

@@ -65,6 +65,8 @@ pub struct Limits {
     pub buffer_bytes: u64,
     pub binding_bytes: u64,
     pub workgroups: u32,
+    /// In one workgroup.
+    pub invocations: u64,
 }
 
 /// What a shader looks for, as `REFUSALS` of `src/js/gpu/faults.ts` numbers it, and a number for the message.

@@ -14,7 +14,6 @@ use crate::kernel::Element;
 use crate::tensor::{Job, Kernel, Remote};
 
 /// As in `walk.wgsl`.
-const WORKGROUP_SIZE: u64 = 64;
 const MAX_RANK: usize = 12;
 /// Shaders count bits in a u32.
 const MAX_BINDING_BYTES: u64 = 1 << 28;
@@ -100,7 +99,7 @@ impl Work<'_> {
             buffer.is_some()
                 && tile.binding(track, dtype.element).size > limits.binding_bytes.min(MAX_BINDING_BYTES)
         };
-        let is_too_long = tile.count().div_ceil(WORKGROUP_SIZE) > (limits.workgroups as u64).pow(2);
+        let is_too_long = tile.count().div_ceil(limits.invocations) > (limits.workgroups as u64).pow(2);
         let axis = match (0..4).find(is_too_wide) {
             Some(track) => tile.widest_axis(track),
             None if is_too_long => tile.widest_axis(TARGET),
@@ -165,7 +164,7 @@ impl Work<'_> {
         let slot = context.next_slot();
         let pipeline = shader.pipeline(context);
 
-        let workgroups = tile.count().div_ceil(group * WORKGROUP_SIZE);
+        let workgroups = tile.count().div_ceil(group * context.limits.invocations);
         let rows = workgroups.div_ceil(context.limits.workgroups.into());
         let columns = workgroups.div_ceil(rows);
         let (mut uniforms, mut entries) = ([0; SLOT_WORDS], Vec::with_capacity(7));
@@ -209,7 +208,7 @@ impl Work<'_> {
             tile.starts[NUMBERING] as u32,
             tile.count() as u32,
             axes.len() as u32,
-            (columns * WORKGROUP_SIZE) as u32,
+            (columns * context.limits.invocations) as u32,
             skip as u32,
             slot as u32,
         ]);

@@ -55,18 +55,18 @@ impl Shader<'_> {
         let key = JsValue::from(format!("{key} {reading} {writing}"));
         let mut pipeline = context.cache.get(&key);
         if pipeline.is_undefined() {
-            pipeline = context.compile(&self.code()).into();
+            pipeline = context.compile(&self.code(context.limits.invocations)).into();
             context.cache.set(&key, &pipeline);
         }
         pipeline.unchecked_into()
     }
 
-    fn code(&self) -> String {
+    fn code(&self, invocations: u64) -> String {
         let (Recipe { reading, writing, check, .. }, code) = (self.recipe, &mut String::new());
         let (group, rank, gathers) = (self.group, self.rank.min(4), self.gathers as usize);
         let _ = write!(
             code,
-            "const GROUP={group}u;const RANK={rank};const GATHERS={gathers}==1;\
+            "const INVOCATIONS={invocations};const GROUP={group}u;const RANK={rank};const GATHERS={gathers}==1;\
              fn apply(y:vec2u,z:vec2u,w:vec2u,index:u32)->vec2u{{let x={reading};return {writing};}}"
         );
         format(code, "TO", self.types[0].element);

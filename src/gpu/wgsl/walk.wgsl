@@ -55,7 +55,7 @@ fn locate(element: u32) -> Place {
   return place;
 }
 
-@compute @workgroup_size(64)
+@compute @workgroup_size(INVOCATIONS)
 fn main(@builtin(global_invocation_id) id: vec3u) {
   let first = (id.y * job.width + id.x) * GROUP;
   if first < job.count {

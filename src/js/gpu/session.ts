@@ -7,6 +7,8 @@ import * as wasm from "../wasm/fewbits.js";
 import { ERROR_SCOPES, type Expectation, firstRefusal, lostError, scopedError } from "./faults.js";
 import type { GpuLimits } from "./types.js";
 
+/** Where the device allows it; one in compatibility mode may not. */
+const WORKGROUP_SIZE = 256;
 /** After this long without work, freed buffers are destroyed. */
 const IDLE_MS = 1000;
 const MAP_READ = 1;
@@ -37,7 +39,17 @@ export class Session implements wasm.Session {
   constructor(id: number, device: GPUDevice, limits: GpuLimits) {
     this.#device = device;
     const { maxBufferSize, maxStorageBufferBindingSize, maxComputeWorkgroupsPerDimension: workgroups } = limits;
-    this.context = new wasm.GpuContext(id, device, this, maxBufferSize, maxStorageBufferBindingSize, workgroups);
+    const { maxComputeInvocationsPerWorkgroup, maxComputeWorkgroupSizeX } = device.limits;
+    const invocations = Math.min(WORKGROUP_SIZE, maxComputeInvocationsPerWorkgroup, maxComputeWorkgroupSizeX);
+    this.context = new wasm.GpuContext(
+      id,
+      device,
+      this,
+      maxBufferSize,
+      maxStorageBufferBindingSize,
+      workgroups,
+      invocations,
+    );
     device.lost.then(() => this.context.end(true));
   }
 

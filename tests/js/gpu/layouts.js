@@ -158,8 +158,29 @@ export const LAYOUTS = {
   },
 
   async "a dispatch may have more than 65,535 workgroups"(gpu) {
-    await onBoth(gpu, [randomTensor("uint8", [4100])], {
-      spread: (t) => t.asStrided([4100, 4100], [0, 1]).cast("int8"),
+    await onBoth(gpu, [randomTensor("uint8", [8200])], {
+      spread: (t) => t.asStrided([8200, 8200], [0, 1]).cast("int8"),
     });
+  },
+
+  async "workgroups fit a device that allows only small ones"({ device }) {
+    const { createShaderModule, limits } = device;
+    const lowered = { maxComputeInvocationsPerWorkgroup: 128 };
+    for (const name in limits) lowered[name] ??= limits[name];
+    Object.defineProperty(device, "limits", { value: lowered, configurable: true });
+    const sizes = new Set();
+    device.createShaderModule = (descriptor) => {
+      sizes.add(/INVOCATIONS=(\d+)/.exec(descriptor.code)[1]);
+      return createShaderModule.call(device, descriptor);
+    };
+    const gpu = await openGpu({ device });
+    try {
+      await onBoth(gpu, [randomTensor("float16", [150, 203])], { wide: (t) => t.cast("float32") });
+    } finally {
+      delete device.createShaderModule;
+      delete device.limits;
+      gpu.close();
+    }
+    ok(`${[...sizes]}` === "128", `the workgroups had sizes ${[...sizes]}`);
   },
 };
