@@ -41,13 +41,13 @@ impl Tensor {
             target.run(Kernel::Combine(operator, rounding), &inputs, 0)?;
             return Ok(target);
         }
-        let ports = [0, 1, inputs.len() - 1].map(|i| Port { tensor: &inputs[i], lends: true });
+        let ports = [0, 1, inputs.len() - 1].map(|i| Port::new(&inputs[i], true));
         let sources = ports.each_ref().map(|port| port as &dyn Source);
         let lends = !inputs.iter().any(|input| input.shares_storage_with(&target));
         workspace.combine(
             &arithmetic,
             &sources[..inputs.len()],
-            &Port { tensor: &target, lends },
+            &Port::new(&target, lends),
             target.layout.count(),
         );
         Ok(target)

@@ -8,8 +8,11 @@ use super::{Granularity, Kernel, Out, Quantization, Tensor};
 use crate::dtype::{DType, FLOAT32, FLOAT64};
 use crate::error::{Result, fail};
 use crate::kernel::{Conversion, Element, Rounding};
-use crate::layout::Slice;
+use crate::layout::{Range, Slice};
 use crate::ops::{Arrays, Parameter, Parameters, Source, Span, Target, Workspace, check_dequantized_type};
+
+/// Whole blocks of any type, and few enough that a step of the window has many rows to transpose.
+const BAND_COLUMNS: u64 = 1024;
 
 /// Where `quantize` gets its parameters.
 pub enum Quantizer<'a> {
@@ -114,9 +117,15 @@ impl Tensor {
             && !matches!(conversion.rounding, Some(Rounding::Stochastic { .. }))
             && let Some(order) = codes.layout.memory_order()
         {
-            let [values, codes, target] = [self, &codes, &result].map(|tensor| tensor.permuted(&order));
-            let [source, target] = codes.ports(&target);
-            values.write_values(workspace, (&source, &target), to, conversion)?;
+            let (whole, last) =
+                ([self, &codes, &result].map(|tensor| tensor.permuted(&order)), order.len() - 1);
+            let length = whole[0].layout.axes[last].length;
+            for start in (0..length).step_by(BAND_COLUMNS as usize) {
+                let band = Range::new(start, BAND_COLUMNS.min(length - start), 1);
+                let [values, codes, target] = whole.each_ref().map(|tensor| tensor.narrowed(last, band));
+                let [source, target] = codes.ports(&target);
+                values.write_values(workspace, (&source, &target), to, conversion)?;
+            }
         } else {
             let [source, target] = codes.ports(&result);
             self.write_values(workspace, (&source, &target), to, conversion)?;

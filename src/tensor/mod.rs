@@ -9,6 +9,7 @@ mod indexing;
 mod output;
 mod pad;
 mod quantization;
+mod read_ahead;
 pub mod storage;
 mod transfer;
 mod views;

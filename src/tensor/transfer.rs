@@ -1,8 +1,9 @@
 //! Moves elements in and out of views, unchanged.
 
-use std::cell::{Ref, RefMut};
+use std::cell::{Ref, RefCell, RefMut};
 use std::ops::Range;
 
+use super::read_ahead::ReadAhead;
 use super::{Kernel, Quantization, Tensor, storage};
 use crate::error::{Result, fail};
 use crate::kernel::PADDING;
@@ -12,12 +13,17 @@ use crate::ops::{Source, Span, Target, Workspace};
 
 /// A tensor as the source or the target of an operation.
 pub(super) struct Port<'a> {
-    pub tensor: &'a Tensor,
-    /// False where the operation's other end has the same storage.
-    pub lends: bool,
+    tensor: &'a Tensor,
+    lends: bool,
+    ahead: RefCell<ReadAhead>,
 }
 
-impl Port<'_> {
+impl<'a> Port<'a> {
+    /// `lends` is false where the operation's other end has the same storage.
+    pub fn new(tensor: &'a Tensor, lends: bool) -> Self {
+        Port { tensor, lends, ahead: RefCell::default() }
+    }
+
     /// The bytes of the span and its padding, if kernels can work on them in place.
     fn padded_bytes(&self, span: Span, capacity: usize) -> Option<Range<usize>> {
         let layout = &self.tensor.layout;
@@ -46,6 +52,9 @@ impl Port<'_> {
 
 impl Source for Port<'_> {
     fn read(&self, span: Span, into: &mut [u8]) {
+        if self.ahead.borrow_mut().read(self.tensor, span, into).is_some() {
+            return;
+        }
         let contents = self.tensor.storage.contents();
         self.each_plane(span, false, &mut |plane, bits| copy_plane(plane, bits, &contents, into));
     }
@@ -105,7 +114,7 @@ pub(super) fn run(from: i64, stride: i64, to: i64, count: u64) -> Plane {
 impl Tensor {
     /// As the source, or the target, of an operation whose other end is not a tensor.
     pub(super) fn port(&self) -> Port<'_> {
-        Port { tensor: self, lends: true }
+        Port::new(self, true)
     }
 
     /// For a tensor on the CPU.
@@ -123,7 +132,7 @@ impl Tensor {
 
     /// Both ends of an operation from this tensor into `target`.
     pub(super) fn ports<'a>(&'a self, target: &'a Tensor) -> [Port<'a>; 2] {
-        [self, target].map(|tensor| Port { tensor, lends: !self.shares_storage_with(target) })
+        [self, target].map(|tensor| Port::new(tensor, !self.shares_storage_with(target)))
     }
 
     /// Copies the elements of a tensor with the same type and shape, which does not overlap this

@@ -114,6 +114,46 @@ test("cast between views equals convert, for every pair of types", () => {
   }
 });
 
+test("transposed views with rows longer than the window give what their copies give", () => {
+  const random = seeded(9);
+  for (const [dtype, shape, axes] of [
+    ["float32", [9001, 70], [1, 0]],
+    ["bfloat16", [7, 1203, 67], [2, 0, 1]],
+    ["float8_e5m2", [2, 5003, 150], [0, 2, 1]],
+  ]) {
+    scope(() => {
+      const values = Float32Array.from({ length: shape.reduce((a, b) => a * b) }, () => random.below(2001) / 8 - 125);
+      const view = Tensor.from(values, { dtype, shape })
+        .transpose(axes)
+        .flip(axes.indexOf(shape.length - 1));
+      const copy = view.clone();
+      const same = (make) => assert.deepEqual(make(view).toTypedArray(), make(copy).toTypedArray(), `${dtype} ${make}`);
+      same((t) => t);
+      same((t) => t.cast("float8_e4m3fn", { rounding: "stochastic", seed: 1 }));
+      same((t) => t.quantize("int8", { axis: 0 }).dequantize());
+      same((t) => t.quantize("int8", { axis: -1 }).dequantize());
+      if (dtype !== "float8_e5m2") same((t) => t.add(t, { out: t }));
+    });
+  }
+});
+
+test("transposed views of quantized tensors with long rows have the transposed values", () => {
+  const values = Float32Array.from({ length: 37 * 2304 }, (_, at) => Math.sin(at));
+  for (const [dtype, options] of [["q4_0"], ["int4", { axis: 1, blockSize: 48 }], ["int8", { axis: 1 }]]) {
+    scope(() => {
+      const whole = Tensor.from(values, { shape: [37, 2304] }).quantize(dtype, options);
+      for (const start of [0, 5]) {
+        const turn = (t) => t.narrow(1, start, 2100).transpose();
+        assert.deepEqual(
+          turn(whole).dequantize().toTypedArray(),
+          turn(whole.dequantize()).clone().toTypedArray(),
+          dtype,
+        );
+      }
+    });
+  }
+});
+
 test("a cast into the middle of a long tensor leaves its neighbours alone", () => {
   for (const dtype of ["int4", "float6_e2m3fn", "bfloat16"]) {
     for (const [start, length] of [
