@@ -20,12 +20,13 @@ after(async () => {
   strictSite.close();
 });
 
-/** Streams a model in a new page, and tells how many workers there were at each point. */
+/** Streams a model in a new page, and tells how many workers there were at each point. `blob:` asks for a Blob. */
 async function streamed({ url }, path, options, sabotage) {
   const page = await browser.newPage();
   await page.goto(`${url}web.js`);
   const run = async ([path, options, sabotage]) => {
     const alive = new Set();
+    Object.defineProperty(navigator, "hardwareConcurrency", { value: 2 });
     globalThis.Worker = class extends Worker {
       constructor(script) {
         super(sabotage ? URL.createObjectURL(new Blob([sabotage])) : script);
@@ -36,7 +37,8 @@ async function streamed({ url }, path, options, sabotage) {
         super.terminate();
       }
     };
-    const model = await (await import("/web.js")).openModel(path, options);
+    const source = path.startsWith("blob:") ? await (await fetch(path.slice(5))).blob() : path;
+    const model = await (await import("/web.js")).openModel(source, options);
     const [counts, digests] = [[alive.size], {}];
     try {
       for await (const { name, data } of model.stream()) {
@@ -62,6 +64,11 @@ test("workers start with the stream, end with close, and change no bit", async (
   assert.deepEqual(await streamed(site, SMALL, { workers: 1 }), { digests: alone.digests, counts: [0, 1, 0] });
 });
 
+test("by default a large stream has workers from a Blob, and none from a URL", async () => {
+  assert.deepEqual(await streamed(site, `blob:${LARGE}`, {}), { digests: checksums, counts: [0, 2, 0] });
+  assert.deepEqual((await streamed(site, LARGE, {})).counts, [0, 0, 0]);
+});
+
 test("a worker that dies or is forbidden is an error, if it was asked for", async () => {
   for (const [host, sabotage] of [[site, "onmessage = () => { throw new Error('gone'); }"], [strictSite]]) {
     const { code, message, left } = await streamed(host, SMALL, { workers: 2 }, sabotage);
@@ -71,7 +78,7 @@ test("a worker that dies or is forbidden is an error, if it was asked for", asyn
 });
 
 test("by default a page that forbids workers loads without them", async () => {
-  assert.deepEqual((await streamed(strictSite, LARGE, {})).digests, checksums);
+  assert.deepEqual((await streamed(strictSite, `blob:${LARGE}`, {})).digests, checksums);
 });
 
 test("without Web Workers the option is checked, and does nothing", async () => {

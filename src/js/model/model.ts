@@ -231,7 +231,9 @@ export class OpenModel implements Model {
 
   #newTargets(plans: Plan[]): (plan: Plan) => Target | Promise<Target> {
     const isOwnChoice = this.#workers === undefined;
-    const isWorthwhile = !isOwnChoice || plans.reduce((sum, plan) => sum + resultBytes(plan), 0) >= WORKERS_FROM_BYTES;
+    const isLarge = plans.reduce((sum, plan) => sum + resultBytes(plan), 0) >= WORKERS_FROM_BYTES;
+    // A download sets its own pace, and workers only take cores from it.
+    const isWorthwhile = !isOwnChoice || (isLarge && !this.#sources.some(({ isRemote }) => isRemote));
     if (this.#pool && isWorthwhile) return preparedTargets(plans, this.#pool, isOwnChoice);
     return ({ to, count }) => checkTarget(undefined, to, count);
   }

@@ -69,7 +69,7 @@ export interface OpenOptions {
   config?: object | undefined;
   /** Lists the tensors as they are stored, with codes and scales apart. */
   raw?: boolean | undefined;
-  /** In a browser, how many workers help a `stream` into new arrays. By default only a large one uses any. */
+  /** In a browser, how many workers help a `stream` into new arrays. By default, only for large local files. */
   workers?: number | undefined;
 }
 

@@ -10,6 +10,8 @@ export interface ByteSource {
   readonly memory?: Uint8Array;
   /** Between two ranges, up to this many bytes cost less to read than a new request. */
   readonly maxGap?: number;
+  /** Whether its bytes may have to be downloaded. */
+  readonly isRemote?: boolean;
   /** Whether it is a stream, which takes one range at a time, and only forwards. */
   readonly isOnePass?: boolean;
   /** The bytes of a range, or fewer if the file ends first. A chunk is valid until the next one. */

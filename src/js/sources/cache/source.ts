@@ -32,6 +32,7 @@ const ignore = () => {};
 /** Reads pages from the store where it can, and stores those that it downloads. No failure of the store fails a read. */
 export class CachedSource implements ByteSource {
   readonly label: string;
+  readonly isRemote = true;
   readonly #http: HttpSource;
   readonly #store: Store;
   readonly #name: string;

@@ -40,6 +40,7 @@ export class HttpSource implements ByteSource {
   /** On the Hub it names a commit, once a reply has told which. */
   url: URL;
   version: Version = {};
+  readonly isRemote = true;
   maxGap = MAX_GAP_BYTES;
   readonly #settings: HttpSettings;
   #asksForRanges = true;
