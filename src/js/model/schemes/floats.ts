@@ -53,6 +53,7 @@ export function float8(layer: Layer, suffix: string): Decoded {
   layer.expect("fp8", "fbgemm_fp8", "modelopt");
   const codes = layer.part("");
   if (!codes.info.dtype.startsWith("float8") || layer.optional("_scale_2") || layer.optional("_zero_point")) {
+    // If there are no settings, this throws and says why.
     layer.settings(`the layout of ${codes.info.dtype} with a scale`);
     throw unsupported(`it is ${codes.info.dtype} with a scale, and no config names a layout that is decoded`);
   }
