@@ -6,7 +6,7 @@ import { invalidOption } from "../options.js";
 import { allocate, BYTES, bytesOf, kindOf, type TypedArray } from "../typed-arrays.js";
 import { codesInFiles } from "../wasm/fewbits.js";
 import { typeNamed } from "./inputs.js";
-import { checkLimit, checkText, itemsOf, paddingFor } from "./plan.js";
+import { checkDepth, checkLimit, checkText, itemsOf, paddingFor } from "./plan.js";
 
 const STRING = 8;
 const ARRAY = 9;
@@ -16,7 +16,7 @@ const isNumber = (value: unknown) => typeof value === "number" || typeof value =
 
 /** Numbers take the type that their key had `before`, since llama.cpp accepts only one for each key. */
 export function storedValue(value: unknown, before?: string, depth = 1): StoredValue {
-  checkLimit("levels of arrays", depth, 17);
+  checkDepth(depth);
   const kind = kindOf(value);
   if (kind) return { type: kind.dtype, isArray: true, value };
   const named = Object(value);

@@ -94,6 +94,9 @@ export function itemsOf(list: Iterable<unknown>): unknown[] {
   });
 }
 
+/** A value of metadata is at depth 1, so this allows the 16 nested arrays that reading does. */
+export const checkDepth = (depth: number) => checkLimit("levels of arrays", depth, 17);
+
 export function checkLimit(what: string, count: number, limit: number): void {
   if (count > limit) throw new FewbitsError("limit-exceeded", `there are ${count} ${what}, and the limit is ${limit}`);
 }

@@ -3,7 +3,16 @@
 import { describe, FewbitsError, messageOf } from "../errors.js";
 import { bytesOf, joined, kindOf } from "../typed-arrays.js";
 import { codesInFiles } from "../wasm/fewbits.js";
-import { checkLimit, checkText, type Format, isAboutSplits, itemsOf, type Planned, paddingFor } from "./plan.js";
+import {
+  checkDepth,
+  checkLimit,
+  checkText,
+  type Format,
+  isAboutSplits,
+  itemsOf,
+  type Planned,
+  paddingFor,
+} from "./plan.js";
 
 const MAX_JSON_BYTES = 100_000_000;
 /** What a GGUF file or a shard index says of itself. */
@@ -54,7 +63,7 @@ function aligned(tensors: Planned[]): Planned[] {
 
 /** Metadata holds only strings. Lists are spelt as in JSON, with 64-bit integers in full. */
 function textOf(value: unknown, depth = 1): string {
-  checkLimit("levels of arrays", depth, 17);
+  checkDepth(depth);
   if (typeof value !== "object") return String(value);
   if (ArrayBuffer.isView(value)) bytesOf(value, "the value");
   if (Array.isArray(value) || kindOf(value) || value instanceof Map || value instanceof Set) {

@@ -1,4 +1,5 @@
 import { describe } from "../errors.js";
+import { MAX_TENSORS } from "../model/limits.js";
 import type { Model } from "../model/types.js";
 import { checkNames, invalidOption, optionalBoolean, optionalFunction } from "../options.js";
 import { untilAborted } from "../sources/waiting.js";
@@ -63,7 +64,7 @@ function layOut(format: Format, source: WriteSource, options: WriteOptions): Lay
     layers.push(layer);
   }
   const tensors = planTensors(format, inputsOf(source), options, model.format);
-  checkLimit("tensors", tensors.length, 1_000_000);
+  checkLimit("tensors", tensors.length, MAX_TENSORS);
   return format.layOut(tensors, layers, model.format);
 }
 
