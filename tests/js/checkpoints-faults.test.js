@@ -128,6 +128,7 @@ test("a layout that is not decoded is named", async () => {
     ["ct-pack-4bit", { format: "marlin-24" }, /"marlin-24"/],
     ["ct-int8", { transform_config: { config_groups: {} } }, /transforms/],
     ["fp8-block", { weight_block_size: [64, 64] }, /config's blocks/],
+    ["ct-int8", { quant_method: "fp8" }, /no config names/],
     ["fp8-tensor", { quant_method: "quark" }, /"quark"/],
   ]) {
     const config = { ...configOf(name).quantization_config, ...change };
