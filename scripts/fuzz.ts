@@ -3,6 +3,7 @@
 
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { parseArgs } from "node:util";
+import { buildPackage } from "./lib/build.ts";
 import { announce, run, succeeds, TaskError } from "./lib/shell.ts";
 import { setUpCargoTool, setUpToolchain, WASM_TARGET } from "./lib/toolchain.ts";
 
@@ -17,7 +18,7 @@ interface Target {
 }
 
 const TARGETS: Record<string, Target> = {
-  safetensors: { extension: ".safetensors", maxBytes: 2048, end: (file) => 8 + file.readUInt32LE(0) },
+  safetensors: { extension: ".safetensors", maxBytes: 64, end: () => 64 },
   gguf: { extension: ".gguf", maxBytes: 8192 },
   onnx: { extension: ".onnx", maxBytes: 8192 },
   npy: { extension: ".npy", maxBytes: 1024, end: (file) => file.indexOf("\n", 12) + 1 },
@@ -56,6 +57,9 @@ for (const [name, { maxBytes }] of Object.entries(TARGETS)) {
   const files = ["-dict=fuzz/words.dict", `-artifact_prefix=fuzz/corpus/${name}/`];
   if (!succeeds(["cargo", "fuzz", "run", name, ...build, "--", ...limits, ...files, "-print_final_stats=1"]))
     failed.push(name);
+  if (name !== "safetensors") continue;
+  buildPackage();
+  if (!succeeds(["tsx", "tests/js/hostile/headers.js", values.seconds])) failed.push("the JSON of safetensors");
 }
 
 announce("Replaying the corpus as wasm; fuzz/corpus/last-replayed names an input that fails");

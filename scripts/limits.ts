@@ -7,4 +7,4 @@ const wanted = buildUnlessTold();
 announce("Below the limits");
 run(["node", "--import=tsx", "tests/js/limits/report.js", ...wanted]);
 announce("Past the limits, in milliseconds");
-run(["node", "--max-old-space-size=384", "--wasm-max-mem-pages=16384", "--import=tsx", "tests/js/limits/refusals.js"]);
+run(["node", "--max-old-space-size=384", "--wasm-max-mem-pages=8192", "--import=tsx", "tests/js/limits/refusals.js"]);

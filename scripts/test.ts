@@ -15,7 +15,7 @@ await setUpOnnxModels();
 buildPackage();
 
 announce("Format, lint and types");
-run(["cargo", "fmt", "--check"]);
+run(["cargo", "fmt", "--check", "--all"]);
 run(["cargo", "fmt", "--check", ...PEERS_CRATE]);
 run(["cargo", "fmt", "--check", ...FUZZ_CRATE]);
 run(["cargo", "clippy", ...FUZZ_CRATE, "--no-default-features", "--target-dir", "target", "--", "-D", "warnings"]);
@@ -24,6 +24,7 @@ for (const target of [[], ["--target", WASM_TARGET]]) {
   const tests = ["--all-targets", "--test", "sweep", "--test", "replay"];
   run(["cargo", "clippy", "--locked", ...tests, ...target, "--", "-D", "warnings"]);
 }
+run(["cargo", "clippy", "--locked", "--features", "standalone", "--target", WASM_TARGET, "--", "-D", "warnings"]);
 run(["biome", "ci", "--error-on-warnings"]);
 run(["tsc", "-p", "."]);
 

@@ -1,8 +1,13 @@
 //! Low-precision tensors for the web. Each module imports only those declared before it.
+#![no_std]
+
+extern crate alloc;
+#[cfg(not(all(target_arch = "wasm32", feature = "standalone")))]
+extern crate std;
 
 pub mod error;
 
-pub mod kernel;
+pub use fewbits_kernel as kernel;
 
 pub mod dtype;
 
@@ -19,3 +24,6 @@ mod gpu;
 
 #[cfg(target_arch = "wasm32")]
 mod bindings;
+
+#[cfg(all(target_arch = "wasm32", feature = "standalone"))]
+mod standalone;

@@ -1,27 +1,50 @@
 import { cpSync, existsSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { builtinModules } from "node:module";
-import { homedir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { announce, run, TaskError } from "./shell.ts";
+import { shortenNames } from "./short-names.ts";
 import { setUpToolchain, WASM_TARGET } from "./toolchain.ts";
+
+const [MODULE, GLUE] = ["dist/wasm/fewbits_bg.wasm", "dist/wasm/fewbits.js"];
 
 /** Builds the package into dist/. */
 export function buildPackage(): void {
   setUpToolchain();
   announce("Building the package");
   rmSync("dist", { recursive: true, force: true });
-  // Panic messages name source files; this keeps the builder's home folder out of the module.
-  const remap = `--remap-path-prefix=${process.env.CARGO_HOME ?? join(homedir(), ".cargo")}=cargo`;
-  const cargoFlags = ["--locked", "--config", `target.${WASM_TARGET}.rustflags=[${JSON.stringify(remap)}]`];
-  const packFlags = ["--mode", "no-install", "--target", "web", "--release", "--no-pack", "--out-dir", "dist/wasm"];
-  run(["wasm-pack", "--log-level", "error", "build", ...packFlags, "--", ...cargoFlags]);
-  // npm would obey it, and leave the module out of the tarball.
-  rmSync("dist/wasm/.gitignore", { force: true });
+  compileModule();
   embedModule();
   run(["tsc", "-p", "src/js"]);
+}
+
+function compileModule(): void {
+  // Cargo optimises across crates only if the cdylib is built alone. A second round, in the linker, finds that
+  // nothing reads the places of panics.
+  const crate = ["--package", "fewbits", "--lib", "--crate-type", "cdylib", "--features", "standalone"];
+  const output = ["--release", "--target", WASM_TARGET, "--target-dir", "target"];
+  run(["cargo", "rustc", "--locked", ...crate, ...output, "--", "-C", "linker-plugin-lto"]);
+  run(["wasm-bindgen", "--target", "web", "--out-dir", "dist/wasm", `target/${WASM_TARGET}/release/fewbits.wasm`]);
+  run([
+    "wasm-opt",
+    "-O3",
+    // LLVM has inlined what pays. Small functions that stay apart compress better.
+    "--one-caller-inline-max-function-size=20",
+    "--flexible-inline-max-function-size=0",
+    // The lowest addresses are the far end of the stack. This lets constant offsets fold into loads and stores.
+    "--low-memory-unused",
+    // In order of name, functions have their like nearby, which helps gzip.
+    "--reorder-functions-by-name",
+    // For a profiler or twiggy.
+    process.env.FEWBITS_NAMES ? "--debuginfo" : "--strip-producers",
+    MODULE,
+    `--output=${MODULE}`,
+  ]);
+  const [module, glue] = shortenNames(readFileSync(MODULE), readFileSync(GLUE, "utf8"));
+  writeFileSync(MODULE, module);
+  writeFileSync(GLUE, glue);
 }
 
 /** Builds unless the command line has `--no-build`, and gives the line's other arguments. */
@@ -34,7 +57,7 @@ export function buildUnlessTold(): string[] {
 
 /** Writes the module as a script too, for bundlers that would lose the file. */
 function embedModule(): void {
-  const text = gzipSync(readFileSync("dist/wasm/fewbits_bg.wasm"), { level: 9 }).toString("base64");
+  const text = gzipSync(readFileSync(MODULE), { level: 9 }).toString("base64");
   writeFileSync("dist/wasm/gzipped.js", `export default "${text}";\n`);
 }
 
@@ -43,7 +66,7 @@ export function buildSite(folder: string): string {
   const site = join("build", folder);
   rmSync(site, { recursive: true, force: true });
   cpSync(folder, site, { recursive: true, filter: (path) => !path.endsWith(".ts") });
-  cpSync("dist/wasm/fewbits_bg.wasm", join(site, "fewbits_bg.wasm"));
+  cpSync(MODULE, join(site, "fewbits_bg.wasm"));
   buildSync({
     entryPoints: [join(folder, "main.ts")],
     outdir: site,

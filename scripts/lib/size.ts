@@ -10,7 +10,7 @@ import { serve } from "./server.ts";
 import { run, TaskError } from "./shell.ts";
 
 /** In gzipped bytes. It only stops growth: the aim is 200,000, and docs/benchmarks.md tells what stands in the way. */
-export const SIZE_LIMIT = 296_000;
+export const SIZE_LIMIT = 203_000;
 const SITE = resolve("build/size");
 const VISITS = 15;
 

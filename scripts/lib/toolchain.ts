@@ -7,13 +7,12 @@ export const WASM_TARGET = "wasm32-unknown-unknown";
 export const PEERS_CRATE = ["--manifest-path", "bench/peers/rust/Cargo.toml"];
 export const FUZZ_CRATE = ["--manifest-path", "fuzz/Cargo.toml"];
 const CONDA_RUST = "1.96.0";
-const WASM_PACK = "0.14.0";
 
 const manifest = readFileSync("Cargo.toml", "utf8");
 const MIN_RUST = /^rust-version = "(.+)"/m.exec(manifest)?.[1] ?? "";
-const WASM_BINDGEN = /^wasm-bindgen = "=(.+)"/m.exec(manifest)?.[1] ?? "";
+const WASM_BINDGEN = /^wasm-bindgen = .*"=(.+?)"/m.exec(manifest)?.[1] ?? "";
 
-/** Puts Rust for wasm32, wasm-pack, wasm-bindgen and wasm-opt on PATH, installing what is missing. */
+/** Puts Rust for wasm32, wasm-bindgen and wasm-opt on PATH, installing what is missing. */
 export function setUpToolchain(): void {
   // These would replace the flags in .cargo/config.toml, which turn SIMD128 on.
   delete process.env.RUSTFLAGS;
@@ -22,8 +21,6 @@ export function setUpToolchain(): void {
   prependToPath("node_modules/.bin");
   setUpRust();
   setUpCargoTool("wasm-bindgen-cli", "wasm-bindgen", WASM_BINDGEN);
-  setUpCargoTool("wasm-pack", "wasm-pack", WASM_PACK);
-  // Without it wasm-pack would skip the optimiser and still succeed.
   if (!findProgram("wasm-opt")) throw new TaskError("wasm-opt is missing. Delete node_modules and try again.");
 }
 

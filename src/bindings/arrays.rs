@@ -1,10 +1,12 @@
 //! `convert`, `dequantize` and `quantize` over typed arrays.
 
+use alloc::vec::Vec;
+
 use wasm_bindgen::prelude::*;
 
-use super::WORKSPACE;
 use super::host::{Host, HostTarget};
 use super::numbers::{conversion, for_reading, lengths, parameter};
+use super::workspace;
 use crate::dtype::DTYPES;
 use crate::error::Result;
 use crate::kernel::Conversion;
@@ -13,7 +15,7 @@ use crate::ops::{Affine, Arrays, BigEndian, Parameter, Source, Types, Workspace}
 
 fn with_arrays(host: &Host, operation: impl FnOnce(&mut Workspace, Arrays) -> Result<()>) -> Result<()> {
     let arrays = Arrays { source: host, target: &HostTarget { host, has_source: true }, parameters: host };
-    WORKSPACE.with_borrow_mut(|workspace| operation(workspace, arrays))
+    operation(&mut workspace().borrow_mut(), arrays)
 }
 
 fn types(from: usize, to: usize) -> Types {
@@ -50,9 +52,7 @@ pub fn convert_part(
     let (swapped, target) = (BigEndian(host, &DTYPES[from]), HostTarget { host, has_source: !is_big_endian });
     let source: &dyn Source = if is_big_endian { &swapped } else { host };
     let range = (first as u64, count as u64);
-    WORKSPACE.with_borrow_mut(|workspace| {
-        workspace.convert((source, &target), types(from, to), range, for_reading(saturate))
-    })
+    workspace().borrow_mut().convert((source, &target), types(from, to), range, for_reading(saturate))
 }
 
 #[wasm_bindgen(js_name = encodeBlocks)]

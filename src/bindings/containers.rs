@@ -1,5 +1,8 @@
 //! The headers of ONNX, npy and npz files.
 
+use alloc::vec;
+use alloc::vec::Vec;
+
 use js_sys::Array;
 use wasm_bindgen::prelude::*;
 

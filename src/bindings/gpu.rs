@@ -1,6 +1,8 @@
 //! GPU contexts, and the ways of tensors to and from them.
 
-use std::rc::Rc;
+use alloc::rc::Rc;
+use alloc::string::String;
+use alloc::vec::Vec;
 
 use js_sys::Uint8Array;
 use wasm_bindgen::prelude::*;

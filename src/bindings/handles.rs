@@ -1,12 +1,14 @@
 //! The table of live tensors. JavaScript knows each by its index, and passes only live ones.
 
-use std::cell::RefCell;
-use std::ops::Index;
+use alloc::vec::Vec;
+use core::cell::RefCell;
+use core::ops::Index;
 
 use wasm_bindgen::prelude::*;
 
-use super::WORKSPACE;
+use super::workspace;
 use crate::error::Result;
+use crate::kernel::per_thread;
 use crate::ops::Workspace;
 use crate::tensor::{Aliasing, Out, Tensor, storage};
 
@@ -50,7 +52,7 @@ impl Handles {
 
     fn insert(&mut self, tensor: Tensor) -> usize {
         let id = self.vacant;
-        let Slot::Vacant(next) = std::mem::replace(&mut self.slots[id], Slot::Live(tensor)) else {
+        let Slot::Vacant(next) = core::mem::replace(&mut self.slots[id], Slot::Live(tensor)) else {
             unreachable!()
         };
         (self.vacant, self.live) = (next, self.live + 1);
@@ -58,20 +60,20 @@ impl Handles {
     }
 }
 
-thread_local! {
-    static HANDLES: RefCell<Handles> = const { RefCell::new(Handles { slots: Vec::new(), vacant: 0, live: 0 }) };
+per_thread! {
+    fn handles() -> RefCell<Handles> = RefCell::new(Handles { slots: Vec::new(), vacant: 0, live: 0 });
 }
 
 #[inline(always)]
 pub fn with<T>(action: impl FnOnce(&mut Workspace, &Handles) -> T) -> T {
-    WORKSPACE.with_borrow_mut(|workspace| HANDLES.with_borrow(|handles| action(workspace, handles)))
+    action(&mut workspace().borrow_mut(), &handles().borrow())
 }
 
 /// Gives the id of a new handle for the operation's result.
 pub fn make(operation: &dyn Fn(&mut Workspace, &Handles) -> Result<Tensor>) -> Result<usize> {
-    HANDLES.with_borrow_mut(Handles::reserve)?;
+    handles().borrow_mut().reserve()?;
     let tensor = with(operation)?;
-    Ok(HANDLES.with_borrow_mut(|handles| handles.insert(tensor)))
+    Ok(handles().borrow_mut().insert(tensor))
 }
 
 /// Like [`make`], unless there is an `out`.
@@ -85,7 +87,7 @@ pub fn make_or_fill(
     let filled = with(|workspace, handles| {
         operation(workspace, handles, Out { tensor: Some(&handles[id]), aliasing })
     })?;
-    HANDLES.with_borrow_mut(|handles| handles.slots[id] = Slot::Live(filled));
+    handles().borrow_mut().slots[id] = Slot::Live(filled);
     Ok(id)
 }
 
@@ -96,15 +98,14 @@ pub fn aliasing(index: u8) -> Aliasing {
 
 #[wasm_bindgen]
 pub fn release(id: usize) {
-    HANDLES.with_borrow_mut(|handles| {
-        handles.slots[id] = Slot::Vacant(handles.vacant);
-        (handles.vacant, handles.live) = (id, handles.live - 1);
-    });
+    let handles = &mut *handles().borrow_mut();
+    handles.slots[id] = Slot::Vacant(handles.vacant);
+    (handles.vacant, handles.live) = (id, handles.live - 1);
 }
 
 #[wasm_bindgen(js_name = handleCount)]
 pub fn handle_count() -> usize {
-    HANDLES.with_borrow(|handles| handles.live)
+    handles().borrow().live
 }
 
 #[wasm_bindgen(js_name = tensorBytes)]

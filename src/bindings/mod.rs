@@ -14,27 +14,27 @@ mod views;
 mod weights;
 mod writing;
 
-use std::cell::{OnceCell, RefCell};
+use core::cell::{OnceCell, RefCell};
 
 use js_sys::{Array, Function};
 use wasm_bindgen::prelude::*;
 
 use crate::dtype::DTYPES;
 use crate::error::Error;
-use crate::kernel::Element;
+use crate::kernel::{Element, per_thread};
 use crate::ops::Workspace;
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
-export type DTypeRow = [name: string, alias: string | undefined, arrayClass: string, bits: number,
+export type DTypeRow = [name: string, safetensorsName: string | undefined, arrayClass: string, bits: number,
   isFloat: boolean, symmetricZeroPoint: number, min: number, max: number, hasInfinity: boolean, hasNaN: boolean,
   blockSize: number, hasBigEndianForm: boolean];
 "#;
 
-thread_local! {
-    // The host runs no code of the user's and never throws, so no call finds this borrowed.
-    static WORKSPACE: RefCell<Workspace> = const { RefCell::new(Workspace::EMPTY) };
-    static MAKE_ERROR: OnceCell<Function> = const { OnceCell::new() };
+per_thread! {
+    /// The host runs no code of the user's and never throws, so no call finds this borrowed.
+    fn workspace() -> RefCell<Workspace> = RefCell::new(Workspace::EMPTY);
+    fn error_maker() -> OnceCell<Function> = OnceCell::new();
 }
 
 /// Takes the function that makes a `FewbitsError`, and gives the type table. A type's id is its index.
@@ -42,7 +42,7 @@ thread_local! {
 pub fn connect(
     #[wasm_bindgen(unchecked_param_type = "(code: never, message: string) => Error")] make_error: Function,
 ) -> Array {
-    MAKE_ERROR.with(|cell| drop(cell.set(make_error)));
+    drop(error_maker().set(make_error));
     let row = |dtype: &crate::dtype::DType| {
         Array::from_iter([
             JsValue::from(dtype.name),
@@ -64,13 +64,13 @@ pub fn connect(
 
 impl From<Error> for JsValue {
     #[cold]
-    fn from(Error { code, message }: Error) -> JsValue {
-        let (code, message) = (JsValue::from(code.as_str()), JsValue::from(message));
-        MAKE_ERROR.with(|cell| match cell.get() {
+    fn from(error: Error) -> JsValue {
+        let (code, message) = (JsValue::from_str(error.code.as_str()), JsValue::from_str(&error.message));
+        match error_maker().get() {
             Some(make_error) => {
                 make_error.call2(&JsValue::NULL, &code, &message).unwrap_or_else(|thrown| thrown)
             }
             None => message,
-        })
+        }
     }
 }

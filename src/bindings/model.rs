@@ -1,33 +1,23 @@
 //! Model headers.
 
+use alloc::vec::Vec;
+
 use js_sys::Array;
 use wasm_bindgen::prelude::*;
 
 use crate::error::Result;
 use crate::format::gguf::{self, Event};
-use crate::format::{self, Header, Stored, TensorInfo, safetensors};
-use crate::tensor::storage::check_room;
+use crate::format::{self, Stored, TensorInfo, safetensors};
 
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
 export type TensorRow = [name: string, dtype: string, isKnown: boolean, shape: number[],
   byteOffset: number, byteLength: number];
-export type Header = [metadata: [string, string][], tensors: TensorRow[], fileLength: number];
 "#;
 
 #[wasm_bindgen(js_name = headerLength)]
 pub fn header_length(start: &[u8]) -> Result<f64> {
     Ok(safetensors::header_length(start)? as f64)
-}
-
-#[wasm_bindgen(js_name = parseHeader, unchecked_return_type = "Header")]
-pub fn parse_header(start: &[u8]) -> Result<Array> {
-    check_room(safetensors::memory_for(start))?;
-    let Header { metadata, tensors, file_length } = safetensors::parse(start)?;
-    let metadata: Array =
-        metadata.iter().map(|(key, value)| Array::of2(&key.into(), &value.into())).collect();
-    let tensors: Array = tensors.iter().map(tensor_row).collect();
-    Ok(Array::of3(&metadata, &tensors, &number(file_length)))
 }
 
 #[wasm_bindgen(js_name = kindOfFile)]
@@ -83,12 +73,12 @@ impl GgufParser {
     /// Those that the last bytes fed held.
     #[wasm_bindgen(js_name = takeStringEnds)]
     pub fn take_string_ends(&mut self) -> Vec<u32> {
-        std::mem::take(&mut self.string_ends)
+        core::mem::take(&mut self.string_ends)
     }
 
     #[wasm_bindgen(unchecked_return_type = "TensorRow[]")]
     pub fn finish(&mut self, file_size: Option<f64>) -> Result<Array> {
-        Ok(std::mem::take(&mut self.parser)
+        Ok(core::mem::take(&mut self.parser)
             .finish(file_size.map(|size| size as u64))?
             .iter()
             .map(tensor_row)

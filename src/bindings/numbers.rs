@@ -1,5 +1,7 @@
 //! Options as they cross the boundary: plain numbers, which cost nothing to pass.
 
+use alloc::vec::Vec;
+
 use crate::kernel::{Conversion, Rounding};
 use crate::ops::Parameter;
 

@@ -1,5 +1,7 @@
 //! Making tensors, and the operations that read or write their elements.
 
+use alloc::vec::Vec;
+
 use wasm_bindgen::prelude::*;
 
 use super::handles::{self, make, make_or_fill, with};

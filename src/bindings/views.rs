@@ -1,6 +1,7 @@
 //! Views of tensors, and facts about them.
 
-use std::cell::RefCell;
+use alloc::vec::Vec;
+use core::cell::RefCell;
 
 use wasm_bindgen::prelude::*;
 
@@ -8,21 +9,20 @@ use super::handles::{make, with};
 use super::host::Host;
 use super::numbers::{integers, lengths};
 use crate::error::Result;
-use crate::kernel::Element;
+use crate::kernel::{Element, per_thread};
 use crate::layout::{MAX_RANK, Slice};
 use crate::ops::{Parameters, Which};
 use crate::tensor::{Granularity, storage};
 
-thread_local! {
-    static REPLY: RefCell<[f64; 2 * MAX_RANK + 8]> = const { RefCell::new([0.0; 2 * MAX_RANK + 8]) };
+per_thread! {
+    fn reply_room() -> RefCell<[f64; 2 * MAX_RANK + 8]> = RefCell::new([0.0; _]);
 }
 
 /// Gives the address of the numbers, which JavaScript reads at once. That is far cheaper than an array.
-fn reply(numbers: impl IntoIterator<Item = f64>) -> *const f64 {
-    REPLY.with_borrow_mut(|reply| {
-        reply.iter_mut().zip(numbers).for_each(|(slot, number)| *slot = number);
-        reply.as_ptr()
-    })
+fn reply(numbers: [f64; 3]) -> *const f64 {
+    let reply = &mut *reply_room().borrow_mut();
+    reply[..3].copy_from_slice(&numbers);
+    reply.as_ptr()
 }
 
 /// Replies with the type's id, the size, offset, rank and device, and then each axis's length and stride.
@@ -30,17 +30,14 @@ fn reply(numbers: impl IntoIterator<Item = f64>) -> *const f64 {
 pub fn layout_of(id: usize) -> *const f64 {
     with(|_, handles| {
         let (tensor, layout) = (&handles[id], handles[id].layout());
-        // Every new handle comes here, and plain stores cost less than `reply` with a chain of iterators.
-        REPLY.with_borrow_mut(|reply| {
-            let [dtype, size, offset, rank, device, axes @ ..] = reply;
-            (*dtype, *size, *offset) =
-                (tensor.dtype().id() as f64, layout.count() as f64, layout.offset as f64);
-            (*rank, *device) = (layout.rank() as f64, tensor.device().into());
-            for (pair, axis) in axes.as_chunks_mut().0.iter_mut().zip(&layout.axes) {
-                *pair = [axis.length as f64, axis.stride as f64];
-            }
-            reply.as_ptr()
-        })
+        let reply = &mut *reply_room().borrow_mut();
+        let [dtype, size, offset, rank, device, axes @ ..] = reply;
+        (*dtype, *size, *offset) = (tensor.dtype().id() as f64, layout.count() as f64, layout.offset as f64);
+        (*rank, *device) = (layout.rank() as f64, tensor.device().into());
+        for (pair, axis) in axes.as_chunks_mut().0.iter_mut().zip(&layout.axes) {
+            *pair = [axis.length as f64, axis.stride as f64];
+        }
+        reply.as_ptr()
     })
 }
 
@@ -116,7 +113,7 @@ pub fn at(id: usize, indices: &[f64]) -> Result<JsValue> {
 #[wasm_bindgen(js_name = lendBytes)]
 pub fn lend_bytes(id: usize) -> Result<*const f64> {
     let (address, length) = with(|_, handles| handles[id].lend_bytes())?;
-    Ok(reply([address as usize as f64, length as f64]))
+    Ok(reply([address as usize as f64, length as f64, 0.0]))
 }
 
 #[wasm_bindgen(js_name = endLoans)]

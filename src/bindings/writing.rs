@@ -7,15 +7,13 @@ use crate::dtype::DTYPES;
 use crate::format::gguf;
 
 #[wasm_bindgen(
-    js_name = codesInFiles,
-    unchecked_return_type = "[safetensorsName?: string, ggmlId?: number, valueType?: number, fileType?: number]"
+    js_name = ggufCodes,
+    unchecked_return_type = "[ggmlId?: number, valueType?: number, fileType?: number]"
 )]
-pub fn codes_in_files(dtype: usize) -> Array {
+pub fn gguf_codes(dtype: usize) -> Array {
     let dtype = &DTYPES[dtype];
-    let numbers = [dtype.ggml_id, gguf::value_type(dtype), gguf::file_type(dtype)];
     let codes = Array::new();
-    codes.push(&dtype.safetensors_name.into());
-    for number in numbers {
+    for number in [dtype.ggml_id, gguf::value_type(dtype), gguf::file_type(dtype)] {
         codes.push(&number.into());
     }
     codes

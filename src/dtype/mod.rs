@@ -99,7 +99,7 @@ pub static FLOAT32: &DType = &DTYPES[14];
 /// Every type is a row of the table, so equal types have one address.
 impl PartialEq for DType {
     fn eq(&self, other: &DType) -> bool {
-        std::ptr::eq(self, other)
+        core::ptr::eq(self, other)
     }
 }
 
@@ -129,7 +129,7 @@ impl DType {
 
     /// Its index in [`DTYPES`].
     pub fn id(&self) -> usize {
-        (std::ptr::from_ref(self).addr() - DTYPES.as_ptr().addr()) / size_of::<DType>()
+        (core::ptr::from_ref(self).addr() - DTYPES.as_ptr().addr()) / size_of::<DType>()
     }
 
     pub fn named(name: &str) -> Option<&'static DType> {
@@ -141,8 +141,8 @@ impl DType {
     }
 }
 
-impl std::fmt::Display for DType {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl core::fmt::Display for DType {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter) -> core::fmt::Result {
         formatter.write_str(self.name)
     }
 }

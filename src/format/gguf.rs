@@ -4,9 +4,14 @@
 //! Nothing states the header's length, and a vocabulary makes it megabytes. So the parser takes it in
 //! pieces, keeps none of it, and reports where each value is rather than the value.
 
+use alloc::collections::BinaryHeap;
+use alloc::string::String;
+use alloc::vec;
+use alloc::vec::Vec;
+
 use super::{Stored, TensorInfo, quoted};
 use crate::dtype::{DTYPES, DType};
-use crate::error::{Code, Error, Result, fail};
+use crate::error::{Code, Error, Result, fail, text};
 use crate::layout::{MAX_COUNT, MAX_RANK, element_count};
 use crate::tensor::storage::check_room;
 
@@ -96,7 +101,9 @@ pub struct Parser {
     values: u64,
     alignment: u64,
     /// Offsets count from the start of the data, until [`Self::finish`].
-    tensors: Vec<TensorInfo>,
+    tensors: Vec<Option<TensorInfo>>,
+    /// The offset, length and index of each. A heap sorts them in a tenth of the code of `sort`.
+    places: BinaryHeap<(u64, u64, usize)>,
 }
 
 /// Reads one item. `None` means that it is not all there yet.
@@ -235,18 +242,17 @@ impl Parser {
                     fail!(InvalidFile, "general.alignment must be a uint32 that is not 0");
                 }
             }
-            let about_key = |error: Error| {
-                error.about(format_args!("metadata {}", quoted(&String::from_utf8_lossy(key))))
-            };
+            let about_key = |error: Error| error.about(format_args!("metadata {}", quoted(key)));
             let value = need!(self.value(reader, kind).map_err(about_key)?);
             findings.events.extend([Event::Key { at, length: key.len() as u32 }, value]);
             self.keys_left -= 1;
         } else {
             let tensor = need!(tensor_entry(reader)?);
             if self.tensors.len() == self.tensors.capacity() {
-                check_room(2 * size_of_val(&self.tensors[..]))?;
+                check_room(3 * size_of_val(&self.tensors[..]))?;
             }
-            self.tensors.push(tensor);
+            self.places.push((tensor.byte_offset, tensor.byte_length, self.tensors.len()));
+            self.tensors.push(Some(tensor));
             self.tensors_left -= 1;
         }
         Ok(Some(()))
@@ -311,13 +317,14 @@ impl Parser {
 
     /// Gives the tensors in the order of their data, once [`Self::is_done`].
     pub fn finish(self, file_size: Option<u64>) -> Result<Vec<TensorInfo>> {
-        let (mut tensors, data_start) = (self.tensors, self.position.next_multiple_of(self.alignment));
-        check_room(size_of_val(&tensors[..]))?;
-        super::sort_by_place(&mut tensors);
+        let (mut listed, data_start) = (self.tensors, self.position.next_multiple_of(self.alignment));
+        check_room(size_of_val(&listed[..]))?;
+        let (places, mut tensors) = (self.places.into_sorted_vec(), Vec::with_capacity(listed.len()));
         let mut end = data_start;
-        for at in 0..tensors.len() {
-            let next = tensors.get(at + 1).map(|next| data_start + next.byte_offset);
-            let TensorInfo { name, stored, byte_offset, byte_length, .. } = &mut tensors[at];
+        for (at, &(.., index)) in places.iter().enumerate() {
+            let next = places.get(at + 1).map(|next| data_start + next.0);
+            let TensorInfo { name, stored, byte_offset, byte_length, .. } =
+                tensors.push_mut(listed[index].take().unwrap());
             let is_aligned = byte_offset.is_multiple_of(self.alignment);
             *byte_offset += data_start;
             if let Stored::Unknown(_) = stored {
@@ -328,22 +335,26 @@ impl Parser {
                 _ if !is_aligned => fail!(
                     InvalidFile,
                     "tensor {} is not at a multiple of the alignment, {}",
-                    quoted(name),
+                    quoted(name.as_bytes()),
                     self.alignment
                 ),
                 _ if start == stop && !matches!(stored, Stored::Unknown(_)) => continue,
                 _ if start < end => fail!(
                     InvalidFile,
                     "tensor {} overlaps the one before: it starts at byte {start}, not {end} or later",
-                    quoted(name)
+                    quoted(name.as_bytes())
                 ),
                 Some(size) if stop > size => fail!(
                     InvalidFile,
                     "the file is truncated: tensor {} ends at byte {stop}, and the file at {size}",
-                    quoted(name)
+                    quoted(name.as_bytes())
                 ),
                 _ if stop > MAX_COUNT => {
-                    fail!(InvalidFile, "tensor {} ends at byte {stop}, beyond any file", quoted(name))
+                    fail!(
+                        InvalidFile,
+                        "tensor {} ends at byte {stop}, beyond any file",
+                        quoted(name.as_bytes())
+                    )
                 }
                 _ => end = stop,
             }
@@ -353,11 +364,11 @@ impl Parser {
 }
 
 fn tensor_entry(reader: &mut Reader) -> Result<Option<TensorInfo>> {
-    let name = String::from_utf8_lossy(need!(reader.name()?));
-    let about_tensor = |error: Error| error.about(format_args!("tensor {}", quoted(&name)));
+    let name = need!(reader.name()?);
+    let about_tensor = |error: Error| error.about(format_args!("tensor {}", quoted(name)));
     let rank = need!(reader.u32()) as usize;
     if rank > MAX_RANK {
-        fail!(LimitExceeded, "tensor {} has {rank} axes, and the limit is {MAX_RANK}", quoted(&name));
+        fail!(LimitExceeded, "tensor {} has {rank} axes, and the limit is {MAX_RANK}", quoted(name));
     }
     // The file has the innermost axis first.
     let mut shape = vec![0; rank];
@@ -367,16 +378,22 @@ fn tensor_entry(reader: &mut Reader) -> Result<Option<TensorInfo>> {
     let (id, byte_offset) = (need!(reader.u32()), need!(reader.u64()));
     let count = element_count(&shape).map_err(about_tensor)?;
     if byte_offset > MAX_COUNT {
-        fail!(InvalidFile, "tensor {} starts at byte {byte_offset}, beyond any file", quoted(&name));
+        fail!(InvalidFile, "tensor {} starts at byte {byte_offset}, beyond any file", quoted(name));
     }
     let (stored, byte_length) = match DTYPES.iter().find(|dtype| dtype.ggml_id == Some(id)) {
         Some(dtype) => {
-            dtype
-                .check_rows(&shape)
-                .map_err(|error| about_tensor(Error { code: Code::InvalidFile, ..error }))?;
+            dtype.check_rows(&shape).map_err(|error| {
+                about_tensor(Error::new(Code::InvalidFile, format_args!("{}", error.message)))
+            })?;
             (Stored::Plain(dtype), dtype.width().byte_length(count))
         }
-        None => (Stored::Unknown(format!("ggml_type_{id}")), 0),
+        None => (Stored::Unknown(text(format_args!("ggml_type_{id}"))), 0),
     };
-    Ok(Some(TensorInfo { name: name.into_owned(), stored, shape, byte_offset, byte_length }))
+    Ok(Some(TensorInfo {
+        name: String::from_utf8_lossy(name).into(),
+        stored,
+        shape,
+        byte_offset,
+        byte_length,
+    }))
 }

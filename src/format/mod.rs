@@ -9,16 +9,11 @@ pub mod zip;
 
 pub use recognize::{Kind, kind_of, not_a_model};
 
-use crate::dtype::DType;
+use alloc::string::String;
+use alloc::vec::Vec;
 
-#[derive(Debug, PartialEq)]
-pub struct Header {
-    pub metadata: Vec<(String, String)>,
-    /// In the order of their data.
-    pub tensors: Vec<TensorInfo>,
-    /// The length that the whole file must have.
-    pub file_length: u64,
-}
+use crate::dtype::DType;
+use crate::error::text;
 
 #[derive(Debug, PartialEq)]
 pub struct TensorInfo {
@@ -49,14 +44,8 @@ impl Stored {
     }
 }
 
-fn sort_by_place(tensors: &mut [TensorInfo]) {
-    tensors.sort_by_key(|tensor| (tensor.byte_offset, tensor.byte_length));
-}
-
 /// The start of a name or value from a file, quoted, for an error message.
-fn quoted(text: &str) -> String {
-    match text.char_indices().nth(200) {
-        Some((end, _)) => format!("\"{}…\"", &text[..end]),
-        None => format!("\"{text}\""),
-    }
+fn quoted(name: &[u8]) -> String {
+    let rest = if name.len() > 200 { "…" } else { "" };
+    text(format_args!("\"{}{rest}\"", String::from_utf8_lossy(&name[..name.len().min(200)])))
 }

@@ -1,9 +1,12 @@
 //! The header of a NumPy array: a magic number, a version, a length and a Python dict.
 //! <https://numpy.org/doc/stable/reference/generated/numpy.lib.format.html>
 
+use alloc::string::String;
+use alloc::vec::Vec;
+
 use super::{Stored, TensorInfo, quoted};
 use crate::dtype::DType;
-use crate::error::{Result, fail};
+use crate::error::{Result, fail, text};
 use crate::layout::{MAX_COUNT, MAX_RANK, element_count};
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
@@ -36,7 +39,7 @@ pub fn parse(start: &[u8]) -> Result<Array> {
         fail!(InvalidFile, "the file is truncated inside its npy header")
     };
     let Some((descr, is_fortran, shape)) = entries(dict) else {
-        fail!(InvalidFile, "the npy header is not valid: {}", quoted(&String::from_utf8_lossy(dict)));
+        fail!(InvalidFile, "the npy header is not valid: {}", quoted(dict));
     };
     let (kind, width) = (descr.get(1), descr.get(2..).and_then(number).unwrap_or(0));
     let family = match kind {
@@ -46,7 +49,11 @@ pub fn parse(start: &[u8]) -> Result<Array> {
         Some(b'f') => "float",
         _ => "?",
     };
-    let name = if family == "bool" { family.into() } else { format!("{family}{}", width.saturating_mul(8)) };
+    let name = if family == "bool" {
+        family.into()
+    } else {
+        text(format_args!("{family}{}", width.saturating_mul(8)))
+    };
     let (stored, width) = match DType::named(&name) {
         Some(dtype) => (Stored::Plain(dtype), width),
         None if kind == Some(&b'c') && width == 8 => (Stored::Complex64, 8),

@@ -2,6 +2,8 @@
 //! steps over what it does not need, and reports where each field of interest is.
 //! <https://github.com/onnx/onnx/blob/main/onnx/onnx.proto>
 
+use alloc::vec::Vec;
+
 use crate::error::{Result, fail};
 use crate::layout::MAX_COUNT;
 

@@ -1,6 +1,6 @@
 //! The directory of a zip archive, as an npz file is. <https://pkware.cachefly.net/webdocs/casestudies/APPNOTE.TXT>
 
-use std::ops::Range;
+use core::ops::Range;
 
 use crate::error::{Code, Error, Result, fail};
 use crate::layout::MAX_COUNT;

@@ -1,26 +1,29 @@
 //! The buffers of tensors, and the pool from which freed ones are used again.
 
-use std::any::Any;
-use std::cell::Cell;
-use std::rc::Rc;
+use alloc::boxed::Box;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::any::Any;
+use core::cell::Cell;
 
 use web_sys::GpuBuffer;
 
 use super::context::{Context, STORAGE};
 use super::dispatch;
 use crate::error::{Result, fail};
+use crate::kernel::per_thread;
 use crate::tensor::{Job, Remote, Tensor};
 
 const POOL_BYTES: u64 = 256 << 20;
 const POOL_BUFFERS: usize = 64;
 
-thread_local! {
-    static BYTES_IN_USE: Cell<u64> = const { Cell::new(0) };
+per_thread! {
+    fn in_use() -> Cell<u64> = Cell::new(0);
 }
 
 /// Of the buffers that were made for live tensors.
 pub fn bytes_in_use() -> u64 {
-    BYTES_IN_USE.get()
+    in_use().get()
 }
 
 pub(super) struct Spare {
@@ -63,7 +66,7 @@ impl Context {
             Some(at) => self.pool.borrow_mut().remove(at),
             None => Spare { raw: self.create_buffer(size, STORAGE), size, used: 0 },
         };
-        BYTES_IN_USE.set(bytes_in_use() + size);
+        in_use().set(bytes_in_use() + size);
         Ok(self.wrap(spare, Sharing::Private))
     }
 
@@ -190,7 +193,7 @@ impl Drop for Buffer {
         if self.is_borrowed() {
             return;
         }
-        BYTES_IN_USE.set(bytes_in_use() - self.size);
+        in_use().set(bytes_in_use() - self.size);
         let (context, spare) =
             (&self.context, Spare { raw: self.raw.clone(), size: self.size, used: self.used.get() });
         if self.is_shared()

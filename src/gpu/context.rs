@@ -1,8 +1,10 @@
 //! One device: its batch of dispatches, its pipelines, and what has gone wrong on it.
 
-use std::cell::{Cell, RefCell};
-use std::ops::Range;
-use std::rc::Rc;
+use alloc::rc::Rc;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::cell::{Cell, RefCell};
+use core::ops::Range;
 
 use js_sys::{Map, Uint8Array};
 use wasm_bindgen::prelude::*;
@@ -230,7 +232,7 @@ impl Context {
                 self.queue.submit(&[encoder.finish()]);
             });
         }
-        if std::mem::take(has_checks) {
+        if core::mem::take(has_checks) {
             self.session.watch(&self.snapshot(&self.faults, FAULT_BYTES as u64));
         }
         dispatches.clear();

@@ -1,5 +1,7 @@
 //! Cuts a job into tiles that fit the device's limits, and records a dispatch for each.
 
+use alloc::vec::Vec;
+
 use wasm_bindgen::prelude::*;
 use web_sys::{GpuBindGroupEntry, GpuBuffer, GpuBufferBinding};
 

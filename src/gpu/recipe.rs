@@ -139,6 +139,6 @@ pub fn top_and_nan(element: Element) -> (u32, u32) {
     (top, top + 1 + quiet)
 }
 
-fn no_shader(operation: std::fmt::Arguments) -> Result<Recipe> {
+fn no_shader(operation: core::fmt::Arguments) -> Result<Recipe> {
     fail!(WrongDevice, "{operation} does not run on the GPU; move the tensor with await t.to(\"cpu\")")
 }

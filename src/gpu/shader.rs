@@ -1,6 +1,7 @@
 //! Puts a shader together from the sections of the WGSL files.
 
-use std::fmt::Write;
+use alloc::string::String;
+use core::fmt::Write;
 
 use wasm_bindgen::prelude::*;
 use web_sys::GpuComputePipeline;
@@ -9,6 +10,7 @@ use super::context::Context;
 use super::recipe::{Recipe, top_and_nan};
 use super::text::{Names, append};
 use crate::dtype::DType;
+use crate::error::text;
 use crate::kernel::{Element, Specials};
 
 /// How an invocation gets four neighbours of an input.
@@ -52,7 +54,7 @@ impl Shader<'_> {
             .iter()
             .fold(key << 3 | self.rank.min(4) as u64, |key, dtype| key << 8 | dtype.id() as u64);
         key = self.accesses.iter().fold(key, |key, &access| key << 2 | access as u64);
-        let key = JsValue::from(format!("{key} {reading} {writing}"));
+        let key = JsValue::from(text(format_args!("{key} {reading} {writing}")));
         let mut pipeline = context.cache.get(&key);
         if pipeline.is_undefined() {
             pipeline = context.compile(&self.code(context.limits.invocations)).into();
@@ -105,7 +107,7 @@ impl Shader<'_> {
                 decoder(code, dtype, ["block", "input_y", "grid"]);
             }
         }
-        std::mem::take(code)
+        core::mem::take(code)
     }
 }
 

@@ -1,5 +1,7 @@
 //! The WGSL files as named sections, stripped of comments and spacing while the crate compiles.
 
+use alloc::string::String;
+
 const FILES: &str = concat!(
     include_str!("wgsl/numbers.wgsl"),
     include_str!("wgsl/exact.wgsl"),

@@ -1,6 +1,8 @@
 //! The part of a job that one dispatch does, as a box of indices with a place in each operand.
 
-use std::hint::black_box;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::hint::black_box;
 
 use crate::kernel::Element;
 use crate::layout::Layout;

@@ -7,6 +7,7 @@ import type { DTypeRow } from "./wasm/fewbits.js";
 export interface DTypeInfo extends DTypeFacts {
   readonly id: number;
   readonly isBlock: boolean;
+  readonly safetensorsName: string | undefined;
   readonly hasBigEndianForm: boolean;
   /** What callers see. */
   readonly facts: DTypeFacts;
@@ -22,14 +23,23 @@ export const DTYPES: DTypeInfo[] = [];
 
 export function registerDTypes(rows: readonly DTypeRow[]): void {
   rows.forEach((row, id) => {
-    const [spelling, alias, arrayClass, bits, isFloat, symmetricZeroPoint, min, max, ...more] = row;
+    const [spelling, safetensorsName, arrayClass, bits, isFloat, symmetricZeroPoint, min, max, ...more] = row;
     const [hasInfinity, hasNaN, blockSize, hasBigEndianForm] = more;
     const [name, kind, isSigned] = [spelling as DType, ARRAY_KINDS.get(arrayClass) as ArrayKind, min < 0];
     const facts = Object.freeze({ name, bits, blockSize, min, max, isFloat, isSigned, hasInfinity, hasNaN });
-    const info = { ...facts, id, isBlock: blockSize > 1, symmetricZeroPoint, hasBigEndianForm, kind, facts };
+    const info = {
+      ...facts,
+      id,
+      safetensorsName,
+      isBlock: blockSize > 1,
+      symmetricZeroPoint,
+      hasBigEndianForm,
+      kind,
+      facts,
+    };
     DTYPES[id] = info;
     bySpelling.set(name, info);
-    if (alias !== undefined) bySpelling.set(alias.toLowerCase(), info);
+    if (safetensorsName !== undefined) bySpelling.set(safetensorsName.toLowerCase(), info);
   });
 }
 

@@ -1,22 +1,69 @@
 import { describe, FewbitsError } from "./errors.js";
+import { checkCount } from "./limits.js";
 
 /** A value takes up to 30 times its text, and a full heap ends the process. V8 also slows down past 2^23 keys. */
 const MAX_VALUES = 8_000_000;
+const MAX_CONTAINERS = 4_000_000;
 
-export function parseJson(bytes: Uint8Array, name: string, toJson = (text: string) => text): object {
-  // Each value follows a comma, a bracket or a brace.
-  for (let at = 0, values = 0; at < bytes.length && bytes.length > MAX_VALUES; at++) {
+/** Refuses what is too large to build, and gives the number of keys at the first level and at the second. */
+function survey(bytes: Uint8Array, name: string): [number, number] {
+  let [values, containers, depth, outerKeys, innerKeys] = [0, 0, 0, 0, 0];
+  for (let at = 0; at < bytes.length; at++) {
     const byte = bytes[at] as number;
-    if ((byte === 0x2c || (byte | 0x20) === 0x7b) && ++values > MAX_VALUES)
-      throw new FewbitsError("limit-exceeded", `${name} has over ${MAX_VALUES} values`);
+    if (byte === 0x22) while (++at < bytes.length && bytes[at] !== 0x22) at += Number(bytes[at] === 0x5c);
+    else if (byte === 0x2c) values++;
+    else if (byte === 0x3a && depth === 1) outerKeys++;
+    else if (byte === 0x3a && depth === 2) innerKeys++;
+    // Each matches a bracket too.
+    else if ((byte | 0x20) === 0x7d) depth--;
+    else if ((byte | 0x20) === 0x7b) {
+      depth++;
+      containers++;
+    }
   }
+  checkCount(values, MAX_VALUES, "values", name);
+  checkCount(containers, MAX_CONTAINERS, "arrays and objects", name);
+  return [outerKeys, innerKeys];
+}
+
+function parse(name: string, text: () => string): unknown {
   try {
-    return Object(JSON.parse(toJson(new TextDecoder().decode(bytes))));
+    return JSON.parse(text());
   } catch (cause) {
     throw new FewbitsError("invalid-file", `${name} is not valid JSON in UTF-8 (${(cause as Error).message})`, {
       cause,
     });
   }
+}
+
+export function parseJson(bytes: Uint8Array, name: string, toJson = (text: string) => text): object {
+  if (bytes.length > MAX_CONTAINERS) survey(bytes, name);
+  return Object(parse(name, () => toJson(new TextDecoder().decode(bytes))));
+}
+
+/** For a table whose names must be exact. It refuses broken UTF-8, and a repeated key in the first two levels. */
+export function parseTable(bytes: Uint8Array, name: string, checkKeys: (count: number) => void): [string, unknown][] {
+  const [outerKeys, innerKeys] = survey(bytes, name);
+  checkKeys(outerKeys);
+  const table = parse(name, () => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  const entries = Object.entries(fieldsOf(table, name));
+  const kept = entries.reduce((sum, [, value]) => sum + (hasFields(value) ? Object.keys(value).length : 0), 0);
+  if (entries.length < outerKeys || kept < innerKeys)
+    throw new FewbitsError("invalid-file", `a name appears twice in ${name}`);
+  return entries;
+}
+
+export type Fields = Record<string, unknown>;
+
+const hasFields = (value: unknown): value is Fields =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const misfit = (name: string, value: unknown, needed: string) =>
+  new FewbitsError("invalid-file", `${name} is ${describe(value)}; it must be ${needed}`);
+
+export function fieldsOf(value: unknown, name: string): Fields {
+  if (!hasFields(value)) throw misfit(name, value, "an object");
+  return value;
 }
 
 // `String` and `Number` throw for an object with the key "toString", and for deeply nested arrays.

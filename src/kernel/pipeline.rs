@@ -1,6 +1,6 @@
 //! Runs a chain of kernels over tiles small enough to stay in cache.
 
-use std::ops::Range;
+use core::ops::Range;
 
 use super::element::{Element, IntFormat, Width};
 use super::lookup;
@@ -184,7 +184,7 @@ impl Pipeline {
         let entries = 16 * count.div_ceil(1 << shift);
         let is_signed = matches!(self.from(), Element::Int(IntFormat { signed: true, .. }));
         let codes = &lookup::EVERY_CODE[is_signed as usize][..entries.next_multiple_of(PADDING)];
-        let kept = std::mem::replace(&mut parameters.shift, STEP.ilog2());
+        let kept = core::mem::replace(&mut parameters.shift, STEP.ilog2());
         let context = Context { settings: &self.settings, first: 0, parameters, tables: (&[], 0) };
         let made = run_stages(&self.stages[stages], &context, tiles, entries, codes, tables);
         parameters.shift = kept;
@@ -217,7 +217,7 @@ fn run_stages(
             Stage::Map { kernel, output } => {
                 kernel(context, input, &mut back[..byte_length(output)]);
                 front_length = Some(byte_length(output));
-                std::mem::swap(&mut front, &mut back);
+                core::mem::swap(&mut front, &mut back);
             }
         }
     }

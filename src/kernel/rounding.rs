@@ -1,7 +1,7 @@
 //! All six rounding modes, written once. These kernels move each value onto the target's grid, so
 //! the encoder that follows has nothing left to round and need only know "nearest even".
 
-use std::marker::PhantomData;
+use core::marker::PhantomData;
 
 use super::element::{Specials, power_of_two};
 use super::pipeline::Context;

@@ -12,10 +12,10 @@
 //! | axis, `inner` = 1 | axis | outer | outer | 1 |
 //! | block | inner | block | axis | outer × ⌈axis / block⌉ |
 
-use std::ops::Range;
+use core::ops::Range;
 
 use super::{element_count, resolve_axis};
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Grouping {
@@ -56,7 +56,7 @@ impl Grouping {
     pub fn check(shape: &[u64], axis: i64, block_size: Option<u64>) -> Result<usize> {
         element_count(shape)?;
         let Ok(index) = resolve_axis(axis, shape.len()) else {
-            fail!(InvalidOption, "axis {axis} is outside shape {shape:?}");
+            fail!(InvalidOption, "axis {axis} is outside shape {}", List(shape));
         };
         if block_size == Some(0) {
             fail!(InvalidOption, "blockSize is 0; it must be at least 1");

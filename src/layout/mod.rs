@@ -15,7 +15,7 @@ pub use slicing::{Pick, Range, Slice, resolve_axis};
 pub use view::{Axis, Layout, broadcast_shape};
 pub use walk::Pairing;
 
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 
 pub const MAX_RANK: usize = 64;
 /// The largest count that JavaScript holds exactly.
@@ -29,7 +29,7 @@ pub fn element_count(shape: &[u64]) -> Result<u64> {
     // In f64 it is exact up to the limit, and cannot wrap beyond it.
     let product: f64 = shape.iter().map(|&length| length.max(1) as f64).product();
     if product > MAX_COUNT as f64 {
-        fail!(LimitExceeded, "shape {shape:?} has more than 2^53 - 1 elements");
+        fail!(LimitExceeded, "shape {} has more than 2^53 - 1 elements", List(shape));
     }
     Ok(if shape.contains(&0) { 0 } else { product as u64 })
 }

@@ -3,6 +3,8 @@
 //! That is a bounded linear equation in whole numbers, hard in general but quick for the layouts
 //! that slicing makes. A search that runs too long answers "they do", which is always safe.
 
+use alloc::vec::Vec;
+
 use super::{Axis, Layout};
 
 const SEARCH_STEPS: u32 = 1 << 20;

@@ -1,7 +1,9 @@
 //! The same elements in the same order, under another shape.
 
+use alloc::vec::Vec;
+
 use super::{Axis, Layout, element_count};
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 
 /// Fills in a length of -1, so that the shape has as many elements as `layout`.
 pub fn resolve_shape(wanted: &[i64], layout: &Layout) -> Result<Vec<u64>> {
@@ -9,19 +11,17 @@ pub fn resolve_shape(wanted: &[i64], layout: &Layout) -> Result<Vec<u64>> {
     let (known, count) = (element_count(&shape)?, layout.count());
     let open = wanted.iter().position(|&length| length < 0);
     if open != wanted.iter().rposition(|&length| length < 0) {
-        fail!(InvalidArgument, "shape {wanted:?} has more than one -1");
+        fail!(InvalidArgument, "shape {} has more than one -1", List(wanted));
     }
     match open {
         Some(_) if known == 0 => {
-            fail!(InvalidArgument, "beside a length of 0, the -1 in shape {wanted:?} could be anything")
+            fail!(InvalidArgument, "beside a length of 0, the -1 in shape {} could be anything", List(wanted))
         }
         Some(axis) if count % known == 0 => shape[axis] = count / known,
         None if known == count => {}
-        _ => fail!(
-            SizeMismatch,
-            "the {count} elements of shape {:?} do not make shape {wanted:?}",
-            layout.shape()
-        ),
+        _ => {
+            fail!(SizeMismatch, "the {count} elements of shape {} do not make shape {}", layout, List(wanted))
+        }
     }
     Ok(shape)
 }

@@ -3,8 +3,11 @@
 //! A layout that is not empty lies inside its storage. That is proved when it is made, and every
 //! operation keeps it so; sums of lengths times strides therefore never overflow.
 
+use alloc::vec::Vec;
+use core::fmt;
+
 use super::{MAX_COUNT, Range, element_count, resolve_axis};
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Axis {
@@ -23,6 +26,13 @@ impl Axis {
 pub struct Layout {
     pub axes: Vec<Axis>,
     pub offset: i64,
+}
+
+/// Its shape.
+impl fmt::Display for Layout {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        List(&self.shape()).fmt(formatter)
+    }
 }
 
 impl Layout {
@@ -44,7 +54,7 @@ impl Layout {
     pub fn strided(shape: &[u64], strides: &[i64], offset: i64, capacity: u64) -> Result<Self> {
         let count = element_count(shape)?;
         if strides.len() != shape.len() {
-            fail!(SizeMismatch, "shape {shape:?} needs {} strides, not {}", shape.len(), strides.len());
+            fail!(SizeMismatch, "shape {} needs {} strides, not {}", List(shape), shape.len(), strides.len());
         }
         let axes: Vec<_> =
             shape.iter().zip(strides).map(|(&length, &stride)| Axis { length, stride }).collect();
@@ -163,7 +173,7 @@ pub fn broadcast_shape(a: &[u64], b: &[u64]) -> Result<Vec<u64>> {
         if *length == 1 {
             *length = other;
         } else if other != 1 && other != *length {
-            fail!(SizeMismatch, "shapes {a:?} and {b:?} do not broadcast");
+            fail!(SizeMismatch, "shapes {} and {} do not broadcast", List(a), List(b));
         }
     }
     element_count(&shape)?;

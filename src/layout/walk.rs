@@ -1,5 +1,7 @@
 //! Cuts a copy between two layouts into the planes that the kernels take.
 
+use alloc::vec::Vec;
+
 use super::{Axis, Layout};
 use crate::kernel::strided::{Grid, Plane};
 

@@ -1,7 +1,7 @@
 //! Where the elements and parameters of one call are: in JavaScript arrays or in tensors.
 //! The caller has checked all lengths, so no method can fail.
 
-use std::cell::{Ref, RefMut};
+use core::cell::{Ref, RefMut};
 
 use crate::dtype::DType;
 use crate::kernel::{Width, byte_order};

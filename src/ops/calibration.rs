@@ -1,17 +1,14 @@
 //! Min/max calibration: a scale and zero point from the range of each group's values.
 
-use std::ops::Range;
+use core::ops::Range;
 
 use super::arrays::{Source, Which};
-use super::parameters::{Parameter, SLAB};
+use super::parameters::{Parameter, ParameterCache};
 use super::window::{Window, Workspace};
 use super::{Types, check_quantizer_target, symmetric_zero_point};
-use crate::dtype::DType;
-use crate::error::{Result, fail};
-use crate::kernel::{Extremes, Pipeline};
+use crate::error::{Number, Result, fail};
+use crate::kernel::{Calibration, Pipeline, SLAB};
 use crate::layout::{Batch, Grouping, Run};
-
-pub(super) type Ranges = Extremes<{ SLAB + 4 }>;
 
 impl Workspace {
     /// Gives the parameters to `record`, a stretch at a time with its first index, and then the
@@ -30,7 +27,8 @@ impl Workspace {
         if is_float && !symmetric {
             fail!(InvalidOption, "symmetric is false, but quantizing to {to} takes no zero point");
         }
-        let codes = Codes::of(to);
+        let calibration =
+            Calibration { codes: to.element.range(), middle: symmetric.then(|| symmetric_zero_point(to)) };
         let decoder = Pipeline::quantizer_input(from.element);
         let mut first = 0;
         while first < grouping.parameter_count() {
@@ -40,21 +38,15 @@ impl Workspace {
             for elements in pieces(&batch, &decoder) {
                 self.measure(source, &decoder, grouping, elements, first);
             }
-            if !self.ranges.are_finite(count) {
+            let ParameterCache { scale, zero } = &mut self.parameters;
+            if !self.ranges.calibrate(count, calibration, [scale, zero]) {
                 return self.refuse_non_finite(source, &decoder, &batch);
             }
-            let (scales, zeros) = (&mut self.parameters.scale[..count], &mut self.parameters.zero[..count]);
-            let outputs = scales.iter_mut().zip(zeros.iter_mut()).zip(self.ranges.ranges());
-            if symmetric {
-                outputs.for_each(|((scale, zero), range)| (*scale, *zero) = codes.symmetric(range));
-            } else {
-                outputs.for_each(|((scale, zero), range)| (*scale, *zero) = codes.asymmetric(range));
-            }
-            record(Which::Scale, first, scales);
-            record(Which::ZeroPoint, first, zeros);
+            record(Which::Scale, first, &scale[..count]);
+            record(Which::ZeroPoint, first, &zero[..count]);
             first = batch.parameters.end;
         }
-        Ok(if symmetric { Parameter::Uniform(codes.middle) } else { Parameter::Array(first) })
+        Ok(calibration.middle.map_or(Parameter::Array(first), Parameter::Uniform))
     }
 
     fn measure(
@@ -96,7 +88,8 @@ impl Workspace {
             Some((index, value)) => {
                 fail!(
                     InvalidValue,
-                    "element {index} is {value} as a float32, but calibration needs finite values"
+                    "element {index} is {} as a float32, but calibration needs finite values",
+                    Number(value.into())
                 )
             }
             // Only another thread can make it vanish, by writing to shared memory.
@@ -113,61 +106,4 @@ fn pieces(batch: &Batch, decoder: &Pipeline) -> impl Iterator<Item = Range<u64>>
             (batch.elements.start + repeat * batch.stride, batch.elements.end + repeat * batch.stride);
         (start..end).step_by(step).map(move |start| start..end.min(start + step as u64))
     })
-}
-
-/// The range of the target's codes.
-struct Codes {
-    low: f32,
-    /// Rounded down where f32 cannot hold it, so that a zero point never exceeds the type.
-    high: f32,
-    middle: f32,
-    steps: f32,
-    steps_above_middle: f32,
-}
-
-impl Codes {
-    fn of(dtype: &DType) -> Self {
-        let ((low, high), middle) = (dtype.element.range(), symmetric_zero_point(dtype));
-        Codes {
-            low: low as f32,
-            high: if high as f32 as f64 > high { (high as f32).next_down() } else { high as f32 },
-            middle,
-            steps: (high - low) as f32,
-            steps_above_middle: (high - middle as f64) as f32,
-        }
-    }
-
-    #[inline(always)]
-    fn symmetric(&self, (low, high): (f32, f32)) -> (f32, f32) {
-        let largest = if -low > high { -low } else { high };
-        (usable(largest, largest / self.steps_above_middle), self.middle)
-    }
-
-    /// As ONNX's DynamicQuantizeLinear.
-    #[inline(always)]
-    fn asymmetric(&self, (low, high): (f32, f32)) -> (f32, f32) {
-        let extent = high - low;
-        // The extent of finite values can overflow; half of it cannot.
-        let scale = if extent == f32::INFINITY {
-            (high / 2.0 - low / 2.0) / (self.steps / 2.0)
-        } else {
-            extent / self.steps
-        };
-        let scale = usable(extent, scale);
-        let zero = self.low - low / scale;
-        // Adding zero turns -0 into 0.
-        (scale, if zero > self.high { self.high } else { zero }.round_ties_even() + 0.0)
-    }
-}
-
-/// All-zero values get scale 1, and no scale is subnormal, where it would have lost its precision.
-#[inline(always)]
-fn usable(extent: f32, scale: f32) -> f32 {
-    if extent == 0.0 {
-        1.0
-    } else if scale < f32::MIN_POSITIVE {
-        f32::MIN_POSITIVE
-    } else {
-        scale
-    }
 }

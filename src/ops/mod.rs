@@ -11,8 +11,10 @@ pub use arrays::{Arrays, BigEndian, Parameters, Source, Span, Target, Which};
 pub use parameters::{Affine, Parameter};
 pub use window::Workspace;
 
+use alloc::string::String;
+
 use crate::dtype::{DTYPES, DType};
-use crate::error::{Code, Error, Result, fail};
+use crate::error::{Code, Error, Number, Result, fail};
 use crate::kernel::{Conversion, Element, Pipeline, Rejected, Width};
 
 /// The source's type and the target's.
@@ -112,7 +114,11 @@ impl Workspace {
         };
         let value = self.window.value_at(source, from, index) as f32;
         if !value.is_finite() {
-            fail!(InvalidValue, "element {index} is {value} as a float32, but {to} needs finite values");
+            fail!(
+                InvalidValue,
+                "element {index} is {} as a float32, but {to} needs finite values",
+                Number(value.into())
+            );
         }
         fail!(
             Overflow,
@@ -148,10 +154,11 @@ fn refusal(index: u64, value: f64, to: &DType) -> Error {
         );
     }
     let (low, high) = to.element.range();
+    let (value, low, high) = (Number(value), Number(low), Number(high));
     Error::new(
         Code::Overflow,
         format_args!(
-            "element {index} is {value:?}, outside the range of {to} ({low:?} to {high:?}); \
+            "element {index} is {value}, outside the range of {to} ({low} to {high}); \
              choose a wider dtype, or set saturate to clamp it"
         ),
     )

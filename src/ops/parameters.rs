@@ -1,11 +1,12 @@
 //! Scales and zero points: checking them, and laying them out for each tile.
 
-use std::fmt::Arguments;
+use core::fmt::Arguments;
 
 use super::arrays::{Parameters, Which};
 use crate::dtype::DType;
-use crate::error::{Result, fail};
-use crate::kernel::{MAX_WHOLE_ZERO_POINT, ParameterTile, STEP, TILE};
+use crate::error::{Number, Result, fail};
+use crate::kernel::flaws::{self, NOT_FINITE, NOT_WHOLE, OUT_OF_RANGE, ZERO_VALUE};
+use crate::kernel::{MAX_WHOLE_ZERO_POINT, ParameterTile, SLAB, STEP, TILE};
 use crate::layout::{Grouping, Run};
 
 #[derive(Clone, Copy, Debug)]
@@ -34,22 +35,6 @@ impl Affine {
     }
 }
 
-// What can be wrong with a parameter, as bits.
-const NOT_FINITE: u32 = 1;
-const ZERO: u32 = 2;
-const NOT_WHOLE: u32 = 4;
-const OUT_OF_RANGE: u32 = 8;
-
-/// Free of branches, so that a fold over it compiles to vector code.
-#[inline(always)]
-fn flaws(x: f32, (low, high): (f32, f32)) -> u32 {
-    let when = |condition: bool, flaw: u32| condition as u32 * flaw;
-    when(!x.is_finite(), NOT_FINITE)
-        | when(x == 0.0, ZERO)
-        | when(x != x.trunc(), NOT_WHOLE)
-        | when((x < low) | (x > high), OUT_OF_RANGE)
-}
-
 /// What one of the two parameters must be.
 struct Rule<'a> {
     which: Which,
@@ -57,9 +42,6 @@ struct Rule<'a> {
     forbidden: u32,
     needed: Arguments<'a>,
 }
-
-/// The parameters held at a time.
-pub(super) const SLAB: usize = 2 * TILE;
 
 /// A stretch of the parameter arrays, which can be as large as the tensor.
 pub(super) struct ParameterCache {
@@ -85,11 +67,12 @@ impl ParameterCache {
         self.check(
             arrays,
             affine,
-            Rule { which: Which::Scale, range, forbidden: NOT_FINITE | ZERO, needed },
+            Rule { which: Which::Scale, range, forbidden: NOT_FINITE | ZERO_VALUE, needed },
         )?;
+        let (low, high) = (Number(low), Number(high));
         let whole = format_args!("a whole number from {low} to {high} for {to}");
         let needed = if to.element.is_float() { format_args!("0 for a float type") } else { whole };
-        self.check(arrays, affine, Rule { which: Which::ZeroPoint, range, forbidden: !ZERO, needed })
+        self.check(arrays, affine, Rule { which: Which::ZeroPoint, range, forbidden: !ZERO_VALUE, needed })
             .map(drop)
     }
 
@@ -98,11 +81,16 @@ impl ParameterCache {
         let Rule { which, range, forbidden, needed } = rule;
         let (name, parameter) =
             if which == Which::Scale { ("scale", affine.scale) } else { ("zeroPoint", affine.zero) };
+        let flaws = |values: &[f32]| flaws::of(values, range);
         let length = match parameter {
-            Parameter::Uniform(value) if flaws(value, range) & forbidden != 0 => {
-                fail!(InvalidOption, "{name} is {value:?} as a float32; it must be {needed}")
-            }
-            Parameter::Uniform(value) => return Ok(flaws(value, range)),
+            Parameter::Uniform(value) => match flaws(&[value]) {
+                found if found & forbidden == 0 => return Ok(found),
+                _ => fail!(
+                    InvalidOption,
+                    "{name} is {} as a float32; it must be {needed}",
+                    Number(value.into())
+                ),
+            },
             Parameter::Array(length) => length,
         };
         let count = affine.grouping.parameter_count();
@@ -116,12 +104,12 @@ impl ParameterCache {
         for start in (0..length).step_by(SLAB) {
             let values = &mut self.scale[..(length - start).min(SLAB as u64) as usize];
             arrays.read(which, start, values);
-            found = values.iter().fold(found, |found, &value| found | flaws(value, range));
+            found |= flaws(values);
             if found & forbidden != 0
-                && let Some((index, value)) =
-                    (start..).zip(values).find(|(_, value)| flaws(**value, range) & forbidden != 0)
+                && let Some(at) = values.iter().position(|&value| flaws(&[value]) & forbidden != 0)
             {
-                fail!(InvalidOption, "{name}[{index}] is {value:?} as a float32; it must be {needed}");
+                let (index, value) = (start + at as u64, Number(values[at].into()));
+                fail!(InvalidOption, "{name}[{index}] is {value} as a float32; it must be {needed}");
             }
         }
         Ok(found)

@@ -1,21 +1,21 @@
 //! The fixed buffers through which elements pass when kernels cannot reach them where they lie.
 
-use std::ops::Range;
+use core::ops::Range;
 
 use super::Types;
 use super::arrays::{Source, Span, Target};
-use super::calibration::Ranges;
 use super::parameters::ParameterCache;
 use crate::dtype::DType;
 use crate::kernel::{
-    Arithmetic, Conversion, Element, Operands, ParameterTile, Pipeline, Rejected, Scratch, TILE, Width,
+    Arithmetic, Conversion, Element, Extremes, Operands, ParameterTile, Pipeline, Rejected, Scratch, TILE,
+    Width,
 };
 
 /// Everything that the operations need besides their arrays.
 pub struct Workspace {
     pub(super) window: Window,
     pub(super) parameters: ParameterCache,
-    pub(super) ranges: Ranges,
+    pub(super) ranges: Extremes,
     operands: Operands,
 }
 
@@ -28,7 +28,7 @@ impl Workspace {
             scratch: Scratch::EMPTY,
         },
         parameters: ParameterCache::EMPTY,
-        ranges: Ranges::EMPTY,
+        ranges: Extremes::EMPTY,
         operands: Operands::EMPTY,
     };
 
@@ -51,7 +51,7 @@ impl Workspace {
         let ((a, b), (c, output)) = (input.split_at_mut(PART), output.split_at_mut(PART));
         let bits = arithmetic.bits();
         for span in spans(count, PART / bits.max(8) as usize * 8, Width::of_bits(bits)) {
-            let lent: [_; 3] = std::array::from_fn(|i| sources.get(i).and_then(|source| source.lend(span)));
+            let lent: [_; 3] = core::array::from_fn(|i| sources.get(i).and_then(|source| source.lend(span)));
             let mut inputs: [&[u8]; 3] = [&[]; 3];
             for (i, (source, buffer)) in sources.iter().zip([&mut *a, b, c]).enumerate() {
                 inputs[i] = lent[i].as_deref().unwrap_or_else(|| read(*source, span, buffer));

@@ -1,5 +1,7 @@
 //! Element-wise arithmetic with broadcasting.
 
+use alloc::vec::Vec;
+
 use super::transfer::Port;
 use super::{Kernel, Out, Tensor};
 use crate::error::{Result, fail};

@@ -1,14 +1,15 @@
 //! Tensors of a block type. Their layouts count values like any other, so every view exists. One of
 //! whole blocks is moved as bytes; any other can only be decoded.
 
-use std::cell::RefCell;
+use alloc::vec::Vec;
+use core::cell::RefCell;
 
 use super::Tensor;
 use super::transfer::each_plane;
 use crate::dtype::{DType, UINT8};
 use crate::error::{Result, fail};
 use crate::kernel::strided::{Grid, Plane, copy_plane};
-use crate::kernel::{BlockFormat, Element, TILE};
+use crate::kernel::{BlockFormat, Element, TILE, per_thread};
 use crate::layout::{Axis, Layout};
 use crate::ops::{Source, Span};
 
@@ -66,8 +67,8 @@ impl Tensor {
 /// Any view of blocks, as float32 values.
 pub(super) struct Decoded<'a>(pub &'a Tensor);
 
-thread_local! {
-    static VALUES: RefCell<[u8; 4 * TILE]> = const { RefCell::new([0; 4 * TILE]) };
+per_thread! {
+    fn decoded() -> RefCell<[u8; 4 * TILE]> = RefCell::new([0; _]);
 }
 
 impl Source for Decoded<'_> {
@@ -90,10 +91,9 @@ impl Source for Decoded<'_> {
                         from: Grid { start: first - low * per_block, ..from },
                         to: Grid { start: to.start + row * to.row + column * to.column, ..to },
                     };
-                    VALUES.with_borrow_mut(|values| {
-                        format.decode(&blocks[low as usize * bytes..high as usize * bytes], values);
-                        copy_plane(&part, 32, values, into);
-                    });
+                    let values = &mut *decoded().borrow_mut();
+                    format.decode(&blocks[low as usize * bytes..high as usize * bytes], values);
+                    copy_plane(&part, 32, values, into);
                 }
             }
         });

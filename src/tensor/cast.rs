@@ -1,7 +1,7 @@
 //! Changes of type: `cast`, `dequantize` and `quantize`.
 
-use std::cell::Cell;
-use std::rc::Rc;
+use alloc::rc::Rc;
+use core::cell::Cell;
 
 use super::blocks::Decoded;
 use super::{Granularity, Kernel, Out, Quantization, Tensor};
@@ -163,8 +163,8 @@ impl Tensor {
         if indices.len() < self.layout.rank() {
             fail!(
                 InvalidArgument,
-                "at needs an index for each axis of shape {:?}, but got {}",
-                self.layout.shape(),
+                "at needs an index for each axis of shape {}, but got {}",
+                self.layout,
                 indices.len()
             );
         }

@@ -1,5 +1,7 @@
 //! Joins tensors along an axis.
 
+use alloc::vec::Vec;
+
 use super::{Granularity, Quantization, Tensor};
 use crate::error::{Result, fail};
 use crate::layout::{Range, element_count, greatest_common_divisor};
@@ -18,9 +20,9 @@ impl Tensor {
             if !part.layout.has_shape(&shape) {
                 fail!(
                     SizeMismatch,
-                    "tensor {index} has shape {:?} and the first {:?}; they may differ only on axis {axis}",
-                    part.layout.shape(),
-                    first.layout.shape()
+                    "tensor {index} has shape {} and the first {}; they may differ only on axis {axis}",
+                    part.layout,
+                    first.layout
                 );
             }
             length = length.saturating_add(shape[axis]);

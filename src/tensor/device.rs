@@ -1,8 +1,10 @@
 //! Tensors whose elements are on a GPU. Their layouts and parameters are those of any tensor; only
 //! the work on the elements is handed over, as a [`Job`].
 
-use std::any::Any;
-use std::cell::RefCell;
+use alloc::boxed::Box;
+use alloc::vec::Vec;
+use core::any::Any;
+use core::cell::RefCell;
 
 use super::Tensor;
 use super::storage::Storage;

@@ -5,10 +5,10 @@ use super::storage::Storage;
 use super::transfer::run;
 use super::{Kernel, Out, Tensor};
 use crate::dtype::{FLOAT64, INT64, UINT32};
-use crate::error::{Result, fail};
+use crate::error::{Number, Result, fail};
 use crate::kernel::strided::{Grid, Plane, copy_plane, set_element, take_runs};
 use crate::kernel::{Conversion, Element};
-use crate::layout::{Axis, Layout, Pairing, element_count, resolve_axis};
+use crate::layout::{Axis, Layout, MAX_COUNT, Pairing, element_count, resolve_axis};
 use crate::ops::Workspace;
 
 /// Marks an index that selects nothing.
@@ -236,8 +236,8 @@ impl Tensor {
         {
             if is_float {
                 let value = f64::from_bits(*index as u64);
-                if value - value.trunc() != 0.0 {
-                    fail!(InvalidValue, "index {value:?}, at position {at}, is not a whole number");
+                if !is_whole(value) {
+                    fail!(InvalidValue, "index {}, at position {at}, is not a whole number", Number(value));
                 }
                 *index = value as i64;
             }
@@ -254,7 +254,7 @@ impl Tensor {
         check_remote_length(length)?;
         let indices = self.allocate_beside(UINT32, &self.layout.shape())?;
         let kernel = Kernel::CheckIndices { length, is_for_gather, refuses_outside };
-        indices.run(kernel, std::slice::from_ref(self), 0)?;
+        indices.run(kernel, core::slice::from_ref(self), 0)?;
         Ok(indices)
     }
 
@@ -265,6 +265,11 @@ impl Tensor {
         }
         Ok(())
     }
+}
+
+/// From 2^52 on, every finite number is.
+fn is_whole(value: f64) -> bool {
+    value as i64 as f64 == value || (value.is_finite() && value.abs() > MAX_COUNT as f64)
 }
 
 fn check_remote_length(length: u64) -> Result<()> {

@@ -14,7 +14,7 @@ pub mod storage;
 mod transfer;
 mod views;
 
-use std::rc::Rc;
+use alloc::rc::Rc;
 
 pub use cast::Quantizer;
 pub use device::{Job, Kernel, Remote};

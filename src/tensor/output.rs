@@ -2,7 +2,7 @@
 
 use super::Tensor;
 use crate::dtype::DType;
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 use crate::ops::Workspace;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ impl Out<'_> {
             fail!(DtypeMismatch, "out is {}, but the result is {dtype}", out.dtype);
         }
         if !out.layout.has_shape(shape) {
-            fail!(SizeMismatch, "out has shape {:?}, but the result has shape {shape:?}", out.layout.shape());
+            fail!(SizeMismatch, "out has shape {}, but the result has shape {}", out.layout, List(shape));
         }
         out.check_writable()?;
         Ok(out.clone())
@@ -92,7 +92,7 @@ impl Tensor {
     ) -> Result<Tensor> {
         let shape = self.layout.shape();
         let Some(layout) = input.layout.broadcast_to(&shape) else {
-            fail!(SizeMismatch, "shape {:?} does not broadcast to {shape:?}", input.layout.shape());
+            fail!(SizeMismatch, "shape {} does not broadcast to {}", input.layout, List(&shape));
         };
         if aliasing == Aliasing::Unchecked || !self.would_overwrite(input) {
             return Ok(input.with_layout(layout));

@@ -2,7 +2,7 @@
 
 use super::Tensor;
 use super::quantization::Moves;
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 use crate::layout::{Layout, Range, greatest_common_divisor};
 use crate::ops::Workspace;
 
@@ -35,7 +35,8 @@ impl Tensor {
         if widths.len() != lengths.len() {
             fail!(
                 SizeMismatch,
-                "pad needs a pair for each axis of shape {lengths:?}, but got {}",
+                "pad needs a pair for each axis of shape {}, but got {}",
+                List(&lengths),
                 widths.len()
             );
         }

@@ -1,6 +1,9 @@
 //! Reads a transposed view with long rows. A step of the window holds too few of those rows to turn them in
 //! registers, or to use whole cache lines of the source. So many rows are turned at once, and kept.
 
+use alloc::vec;
+use alloc::vec::Vec;
+
 use super::transfer::read_span;
 use super::{Tensor, storage};
 use crate::ops::Span;
@@ -21,7 +24,7 @@ pub(super) struct ReadAhead {
 impl ReadAhead {
     /// Gives up where it would not pay, as for a reader that jumps about, or where memory is short.
     pub fn read(&mut self, tensor: &Tensor, span: Span, mut into: &mut [u8]) -> Option<()> {
-        if std::mem::replace(&mut self.next, span.first + span.count as u64) != span.first {
+        if core::mem::replace(&mut self.next, span.first + span.count as u64) != span.first {
             return None;
         }
         let (band, width) = (band_length(tensor, span)?, tensor.dtype.bits() as usize / 8);

@@ -1,14 +1,16 @@
 //! The memory of tensors. Running out of it is an error, never a trap.
 
-use std::cell::{Cell, Ref, RefCell, RefMut};
-use std::hint::black_box;
-use std::rc::Rc;
+use alloc::boxed::Box;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
+use core::cell::{Cell, Ref, RefCell, RefMut};
+use core::hint::black_box;
 
 use bytemuck::{Pod, Zeroable};
 
 use super::Remote;
 use crate::error::{Result, fail};
-use crate::kernel::{PADDING, Width};
+use crate::kernel::{PADDING, Width, per_thread};
 
 /// Rust's slices end at 2 GiB on wasm32.
 pub const MAX_BYTES: u64 = (1 << 31) - 1024;
@@ -17,37 +19,37 @@ const HEADROOM: usize = 64 << 10;
 /// More than one handle keeps besides its storage.
 const HANDLE_BYTES: usize = 4 << 10;
 
-thread_local! {
+per_thread! {
     /// Bytes, beyond the headroom, that are known to be free.
-    static CREDIT: Cell<usize> = const { Cell::new(0) };
-    static BYTES_IN_USE: Cell<u64> = const { Cell::new(0) };
+    fn credit() -> Cell<usize> = Cell::new(0);
+    fn in_use() -> Cell<u64> = Cell::new(0);
     /// The storages that JavaScript has arrays over. Growth of wasm memory would detach those.
-    static LOANS: RefCell<Vec<Rc<Storage>>> = const { RefCell::new(Vec::new()) };
+    fn loans() -> RefCell<Vec<Rc<Storage>>> = RefCell::new(Vec::new());
 }
 
 pub fn bytes_in_use() -> u64 {
-    BYTES_IN_USE.get()
+    in_use().get()
 }
 
 /// Checks that `bytes` and a handle could be allocated now, and leave the headroom.
 pub fn check_room(bytes: usize) -> Result<()> {
     check_no_loans()?;
     let needed = bytes.saturating_add(HANDLE_BYTES);
-    if CREDIT.get() < needed {
+    if credit().get() < needed {
         // Asking for more than is needed spares the next calls the question.
         let mut probe = Vec::<u8>::new();
         if probe.try_reserve_exact(needed.saturating_add(3 * HEADROOM)).is_err() {
             return out_of_memory(bytes as u64);
         }
         black_box(&mut probe);
-        CREDIT.set(needed + 2 * HEADROOM);
+        credit().set(needed + 2 * HEADROOM);
     }
-    CREDIT.set(CREDIT.get() - needed);
+    credit().set(credit().get() - needed);
     Ok(())
 }
 
 fn check_no_loans() -> Result<()> {
-    if LOANS.with_borrow(|loans| !loans.is_empty()) {
+    if !loans().borrow().is_empty() {
         fail!(
             Borrowed,
             "no tensor can be made inside withBytes, since growth of wasm memory would detach the array"
@@ -67,19 +69,18 @@ fn out_of_memory<T>(wanted: u64) -> Result<T> {
 
 /// Keeps a storage alive, and wasm memory at its size, until [`end_loans`].
 pub fn lend(storage: &Rc<Storage>) -> Result<()> {
-    if LOANS.with_borrow(Vec::is_empty) {
+    if loans().borrow().is_empty() {
         check_room(0)?;
     }
-    LOANS.with_borrow_mut(|loans| {
-        if !loans.iter().any(|lent| Rc::ptr_eq(lent, storage)) {
-            loans.push(storage.clone());
-        }
-    });
+    let loans = &mut *loans().borrow_mut();
+    if !loans.iter().any(|lent| Rc::ptr_eq(lent, storage)) {
+        loans.push(storage.clone());
+    }
     Ok(())
 }
 
 pub fn end_loans() {
-    LOANS.take();
+    loans().take();
 }
 
 #[derive(Clone, Copy)]
@@ -114,7 +115,7 @@ impl Storage {
         check_no_loans()?;
         let length = width.byte_length(count.next_multiple_of(PADDING as u64)).div_ceil(64) as usize;
         let mut lines = Vec::new();
-        CREDIT.set(CREDIT.get().saturating_sub(length * size_of::<CacheLine>()));
+        credit().set(credit().get().saturating_sub(length * size_of::<CacheLine>()));
         if lines.try_reserve_exact(length).is_err() || check_room(0).is_err() {
             drop(lines);
             return out_of_memory(byte_length);
@@ -122,7 +123,7 @@ impl Storage {
         // SAFETY: the capacity is there, and every byte of wasm memory has a value; `black_box` keeps
         // the compiler from assuming otherwise. Clearing it would cost as much as most operations.
         unsafe { black_box(&mut lines).set_len(length) };
-        BYTES_IN_USE.set(bytes_in_use() + byte_length);
+        in_use().set(bytes_in_use() + byte_length);
         Ok(Storage::of(lines, count, byte_length, None))
     }
 
@@ -172,6 +173,6 @@ impl Storage {
 
 impl Drop for Storage {
     fn drop(&mut self) {
-        BYTES_IN_USE.set(bytes_in_use() - self.byte_length);
+        in_use().set(bytes_in_use() - self.byte_length);
     }
 }

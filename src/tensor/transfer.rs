@@ -1,7 +1,7 @@
 //! Moves elements in and out of views, unchanged.
 
-use std::cell::{Ref, RefCell, RefMut};
-use std::ops::Range;
+use core::cell::{Ref, RefCell, RefMut};
+use core::ops::Range;
 
 use super::read_ahead::ReadAhead;
 use super::{Kernel, Quantization, Tensor, storage};
@@ -140,7 +140,7 @@ impl Tensor {
     pub(super) fn assign(&self, workspace: &mut Workspace, source: &Tensor) -> Result<()> {
         let (count, bits) = (self.layout.count(), self.dtype.bits());
         if self.is_remote() || source.is_remote() {
-            self.run(Kernel::Copy, std::slice::from_ref(source), 0)?;
+            self.run(Kernel::Copy, core::slice::from_ref(source), 0)?;
         } else if self.shares_storage_with(source) {
             let [source, target] = source.ports(self);
             workspace.copy(&source, &target, count, self.dtype.width());

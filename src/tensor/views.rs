@@ -1,7 +1,9 @@
 //! Other layouts over the same storage, with the parameters following the elements.
 
+use alloc::vec::Vec;
+
 use super::Tensor;
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 use crate::layout::{Layout, Pick, Range, Slice, resolve_shape};
 use crate::ops::Workspace;
 
@@ -11,10 +13,10 @@ impl Tensor {
         if slices.len() > self.layout.rank() {
             fail!(
                 OutOfRange,
-                "there are {} indices for the {} axes of shape {:?}",
+                "there are {} indices for the {} axes of shape {}",
                 slices.len(),
                 self.layout.rank(),
-                self.layout.shape()
+                self.layout
             );
         }
         let mut view = self.clone();
@@ -73,7 +75,7 @@ impl Tensor {
                 seen |= 1 << *entry;
             }
             if axes.len() != rank || seen.count_ones() as usize != rank {
-                fail!(InvalidArgument, "axes {axes:?} must name each of the {rank} axes once");
+                fail!(InvalidArgument, "axes {} must name each of the {rank} axes once", List(axes));
             }
         }
         Ok(self.permuted(&order))
@@ -105,8 +107,9 @@ impl Tensor {
             (Some(layout), None | Some(false)) => self.with_layout(layout),
             (None, Some(false)) => fail!(
                 NotContiguous,
-                "no strides give this view of shape {:?} the shape {shape:?}, and copy is false",
-                self.layout.shape()
+                "no strides give this view of shape {} the shape {}, and copy is false",
+                self.layout,
+                List(&shape)
             ),
             _ => self.copy_codes(workspace)?.with_layout(Layout::contiguous(&shape)),
         };

@@ -84,7 +84,7 @@ test("the encoders refuse values that would be ruined", () => {
     for (const value of [Number.NaN, Number.NEGATIVE_INFINITY]) {
       assert.throws(
         () => quantize(withValue(value), { to, saturate: false }),
-        failure("invalid-value", /element 4400 is (NaN|-inf)/),
+        failure("invalid-value", /element 4400 is (NaN|-Infinity)/),
       );
     }
     if (to !== "mxfp4")

@@ -1,18 +1,8 @@
 import assert from "node:assert/strict";
 import { createHash } from "node:crypto";
 import { test } from "node:test";
-import { convert, dequantize, init, memoryUsage, openModel, quantize } from "fewbits";
-import {
-  bitsOf,
-  bytesOf,
-  DTYPES,
-  failure,
-  fixture,
-  floatsFromBits,
-  jsonFixture,
-  pack,
-  safetensors,
-} from "./support.js";
+import { convert, dequantize, init, memoryUsage, quantize, Tensor } from "fewbits";
+import { bitsOf, bytesOf, DTYPES, failure, fixture, floatsFromBits, jsonFixture, pack } from "./support.js";
 
 await init();
 
@@ -197,9 +187,9 @@ test("wasm memory stays under 16 MiB while 1 GiB passes through each function", 
   assert.ok(memoryUsage().wasmBytes > 0 && memoryUsage().wasmBytes < 16 * 2 ** 20);
 });
 
-test("results and later calls survive growth of wasm memory", async () => {
+test("results and later calls survive growth of wasm memory", () => {
   const [held, before] = [convert(Int8Array.of(1, 2), { to: "float32" }), memoryUsage().wasmBytes];
-  await openModel(safetensors([], { metadata: { long: "x".repeat(before) } }));
+  Tensor.zeros([before], "uint8").free();
   assert.ok(memoryUsage().wasmBytes > before);
   assert.deepEqual(
     [held, convert(Int8Array.of(3, 4), { to: "float32" })],

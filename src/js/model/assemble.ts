@@ -1,12 +1,12 @@
 // Finds all the files of a model, and reads their headers.
 
 import { about, describe, FewbitsError } from "../errors.js";
+import { checkCount, MAX_FILES } from "../limits.js";
 import { type Folder, listFolder, type SourceFile, segmentsOf } from "../sources/folder.js";
 import { NotFound, Transient } from "../sources/http/request.js";
 import { readFailed } from "../sources/source.js";
 import { allInParallel } from "../sources/waiting.js";
 import { type Part, readPart, type ShardIndex } from "./header.js";
-import { checkCount, MAX_FILES } from "./limits.js";
 import { isList, locate, type Surroundings } from "./locate.js";
 import { byIndex, checkShardsComplete, inSplitOrder, siblingNames, splitCount } from "./splits.js";
 

@@ -4,10 +4,10 @@ import { hostOf } from "../arrays/host.js";
 import { checkTarget } from "../arrays/operands.js";
 import { DTYPES, type DTypeInfo } from "../dtypes.js";
 import { describe, FewbitsError } from "../errors.js";
+import { checkCount } from "../limits.js";
 import { BYTES } from "../typed-arrays.js";
 import { convertPart } from "../wasm/fewbits.js";
 import { lazyStrings, utf8 } from "./lazy-strings.js";
-import { checkCount } from "./limits.js";
 import type { MetadataValue } from "./types.js";
 
 // The kinds of event, as `src/bindings/model.rs` numbers them. A key is 0.

@@ -1,5 +1,6 @@
 import { FewbitsError } from "../errors.js";
 import { parseJson } from "../json.js";
+import { checkCount, MAX_TENSORS } from "../limits.js";
 import { type Folder, notInFolder } from "../sources/folder.js";
 import type { ByteSource } from "../sources/source.js";
 import { joined } from "../typed-arrays.js";
@@ -7,11 +8,11 @@ import * as wasm from "../wasm/fewbits.js";
 import { readNpy, readNpz } from "./containers/numpy.js";
 import { readOnnx } from "./containers/onnx.js";
 import type { Opening } from "./containers/opening.js";
+import { parseSafetensors } from "./containers/safetensors.js";
 import { manifestOf, readTfjs } from "./containers/tfjs.js";
-import type { Contents } from "./contents.js";
+import { type Contents, invalid } from "./contents.js";
 import { FIRST_RANGE_BYTES, FileStart } from "./file-start.js";
 import { metadataOf } from "./gguf-metadata.js";
-import { checkCount, MAX_TENSORS } from "./limits.js";
 import { settingsOf } from "./schemes/layer.js";
 import type { MetadataValue, Model } from "./types.js";
 
@@ -110,11 +111,14 @@ async function readJson(source: ByteSource, start: FileStart, opening: Opening):
   return { shardOf, metadata: entries.filter(([, value]) => typeof value !== "object") as ShardIndex["metadata"] };
 }
 
+const truncated = ({ bytes }: FileStart) =>
+  invalid(`the file is truncated: it ends at byte ${bytes.length}, inside its header`);
+
 async function readSafetensors(source: ByteSource, start: FileStart): Promise<Part> {
   const headerLength = wasm.headerLength(start.bytes);
   await start.extend(headerLength, 0);
-  wasm.checkRoom(start.bytes.length);
-  const [metadata, tensors, needed] = wasm.parseHeader(start.bytes);
+  if (start.bytes.length < headerLength) throw truncated(start);
+  const [metadata, tensors, needed] = parseSafetensors(start.bytes.subarray(0, headerLength));
   const size = source.size ?? needed;
   source.giveBack?.(headerLength, start.bytes.subarray(headerLength));
   if (size !== needed) {
@@ -124,7 +128,7 @@ async function readSafetensors(source: ByteSource, start: FileStart): Promise<Pa
       `the file ${problem}: it has ${size} bytes, and its header describes ${needed}`,
     );
   }
-  return { source, format: "safetensors", metadata: new Map(metadata), tensors, isBigEndian: false };
+  return { source, format: "safetensors", metadata, tensors, isBigEndian: false };
 }
 
 async function readGguf(source: ByteSource, start: FileStart): Promise<Part> {
@@ -146,12 +150,7 @@ async function readGguf(source: ByteSource, start: FileStart): Promise<Part> {
     const { position, isBigEndian } = parser;
     // The last value may have been skipped before it arrived.
     await start.extend(position, 0);
-    if (!parser.isDone || start.bytes.length < position) {
-      throw new FewbitsError(
-        "invalid-file",
-        `the file is truncated: it ends at byte ${start.bytes.length}, inside its header`,
-      );
-    }
+    if (!parser.isDone || start.bytes.length < position) throw truncated(start);
     const tensors = parser.finish(source.size);
     source.giveBack?.(position, start.bytes.subarray(position));
     // Vocabularies keep these bytes alive, so leave out the rest of the buffer.

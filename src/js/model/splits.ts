@@ -2,8 +2,8 @@
 // shards are known by their index, or by their names.
 
 import { describe, FewbitsError } from "../errors.js";
+import { MAX_FILES } from "../limits.js";
 import type { Part, ShardIndex } from "./header.js";
-import { MAX_FILES } from "./limits.js";
 
 const numberIn = (part: Part, key: string, otherwise: number) => {
   const value = part.format === "gguf" ? part.metadata.get(key) : undefined;

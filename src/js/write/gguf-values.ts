@@ -4,7 +4,7 @@ import { describe, FewbitsError } from "../errors.js";
 import type { StoredValue } from "../model/gguf-metadata.js";
 import { invalidOption } from "../options.js";
 import { allocate, BYTES, bytesOf, kindOf, type TypedArray } from "../typed-arrays.js";
-import { codesInFiles } from "../wasm/fewbits.js";
+import { ggufCodes } from "../wasm/fewbits.js";
 import { typeNamed } from "./inputs.js";
 import { checkDepth, checkLimit, checkText, itemsOf, paddingFor } from "./plan.js";
 
@@ -67,7 +67,7 @@ export class HeaderWriter {
   /** An array inside another has no tag that says it is one. */
   value({ type, isArray, value, parts }: StoredValue, isTagged = true): void {
     const items = parts?.() ?? ((isArray ? value : [value]) as unknown[]);
-    const code = { string: STRING, array: ARRAY }[type] ?? codesInFiles(typeNamed(type).id)[2];
+    const code = { string: STRING, array: ARRAY }[type] ?? ggufCodes(typeNamed(type).id)[1];
     if (code === undefined) throw new FewbitsError("unsupported-dtype", `GGUF metadata has no type ${type}`);
     if (isArray && isTagged) this.u32(ARRAY);
     this.u32(code);

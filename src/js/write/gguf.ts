@@ -3,7 +3,7 @@
 import { about, describe } from "../errors.js";
 import { type StoredValue, storedValuesOf } from "../model/gguf-metadata.js";
 import { invalidOption } from "../options.js";
-import { codesInFiles } from "../wasm/fewbits.js";
+import { ggufCodes } from "../wasm/fewbits.js";
 import { HeaderWriter, storedValue } from "./gguf-values.js";
 import { countOf, isReal, storedType } from "./inputs.js";
 import { checkLimit, type Format, isAboutSplits, type Planned, paddingFor } from "./plan.js";
@@ -19,7 +19,7 @@ const FLOAT32_NAMES = /\.bias$|_norm\.|ffn_gate_inp|conv1d|shortconv\.conv|posit
 
 export const GGUF: Format = {
   name: "GGUF",
-  codeOf: ({ id }, { dtype }) => (dtype === "complex64" ? undefined : codesInFiles(id)[1]),
+  codeOf: ({ id }, { dtype }) => (dtype === "complex64" ? undefined : ggufCodes(id)[0]),
 
   needsFloat32(tensors, sourceFormat) {
     // What a GGUF file's maker kept in float32, beside narrower weights, was kept for a reason.
@@ -90,5 +90,5 @@ function merged(layers: MetadataToWrite[]): [Map<string, StoredValue>, Set<strin
 function mainFileType(tensors: Planned[]): number | undefined {
   const counts: number[] = [];
   for (const { to, info } of tensors) counts[to.id] = (counts[to.id] ?? 0) + countOf(info.shape);
-  return tensors.length > 0 ? codesInFiles(counts.indexOf(Math.max(...counts.flat())))[3] : undefined;
+  return tensors.length > 0 ? ggufCodes(counts.indexOf(Math.max(...counts.flat())))[2] : undefined;
 }

@@ -2,7 +2,6 @@
 
 import { describe, FewbitsError, messageOf } from "../errors.js";
 import { bytesOf, joined, kindOf } from "../typed-arrays.js";
-import { codesInFiles } from "../wasm/fewbits.js";
 import {
   checkDepth,
   checkLimit,
@@ -20,7 +19,7 @@ const ABOUT_THE_SOURCE = /^(general\.(file_type|alignment|quantization_version)|
 
 export const SAFETENSORS: Format = {
   name: "safetensors",
-  codeOf: ({ id }, { dtype }) => (dtype === "complex64" ? "C64" : codesInFiles(id)[0]),
+  codeOf: ({ safetensorsName }, { dtype }) => (dtype === "complex64" ? "C64" : safetensorsName),
 
   layOut(given, layers) {
     const metadata = new Map<string, string>();

@@ -1,5 +1,5 @@
 import { describe } from "../errors.js";
-import { MAX_TENSORS } from "../model/limits.js";
+import { MAX_TENSORS } from "../limits.js";
 import type { Model } from "../model/types.js";
 import { checkNames, invalidOption, optionalBoolean, optionalFunction } from "../options.js";
 import { untilAborted } from "../sources/waiting.js";

@@ -2,8 +2,8 @@
 
 use super::floats::odd_sum;
 use super::{BATCH, Operator, map_operands};
-use crate::kernel::bfloat::half_even;
-use crate::kernel::simd::*;
+use crate::bfloat::half_even;
+use crate::simd::*;
 
 /// Whether every value is zero or between 2^-63 and 2^63. Then a product is exact in f32, and no
 /// result overflows or underflows there.

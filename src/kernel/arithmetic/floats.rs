@@ -1,8 +1,8 @@
 //! Combines floats, to nearest or to odd.
 
 use super::{Job, Operator, map_operands};
-use crate::kernel::rounding::Rounding;
-use crate::kernel::simd::*;
+use crate::rounding::Rounding;
+use crate::simd::*;
 
 /// The lanes' own arithmetic; not for [`Operator::Fma`].
 pub fn nearest<L: FloatLanes>(job: Job, inputs: [&[u8]; 3], dst: &mut [u8]) {

@@ -1,7 +1,7 @@
 //! Saturating integer arithmetic that needs no float lanes, or that they cannot hold.
 
 use super::{Job, Operator, map_operands};
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 /// Adds or subtracts integers of 8 or 16 bits.
 pub fn small_sum(job: Job, inputs: [&[u8]; 3], dst: &mut [u8]) {

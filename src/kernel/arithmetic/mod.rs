@@ -123,7 +123,7 @@ impl Arithmetic {
         for start in (0..count).step_by(BATCH) {
             let count = BATCH.min(count - start).next_multiple_of(PADDING);
             let bytes = start / 8 * self.bits() as usize..(start + count) / 8 * self.bits() as usize;
-            let mut operands: [&[u8]; 3] = std::array::from_fn(|i| &inputs[i.min(arity - 1)][bytes.clone()]);
+            let mut operands: [&[u8]; 3] = core::array::from_fn(|i| &inputs[i.min(arity - 1)][bytes.clone()]);
             let dst = &mut dst[bytes];
             if is_fused && bfloat::nearest(job.operator, operands, dst) {
                 continue;

@@ -3,9 +3,9 @@
 
 use super::BlockFormat;
 use super::expand::{Tile, VECTORS};
-use crate::kernel::element::power_of_two;
-use crate::kernel::minifloat::f32_to_halves;
-use crate::kernel::simd::*;
+use crate::element::power_of_two;
+use crate::minifloat::f32_to_halves;
+use crate::simd::*;
 
 #[derive(Clone, Copy)]
 pub struct Encoder {
@@ -153,7 +153,7 @@ fn e2m1_exponent(largest: f32) -> u8 {
     let next_power = (bits >> 52) as i32 - 1022;
     // The reference floors a float32 logarithm, which just under a power of two rounds up to it.
     let shortfall = 1.0 - f64::from_bits(bits & ((1 << 52) - 1) | 1022 << 52);
-    let rounds_up = (next_power as f64 - shortfall * std::f64::consts::LOG2_E) as f32 == next_power as f32;
+    let rounds_up = (next_power as f64 - shortfall * core::f64::consts::LOG2_E) as f32 == next_power as f32;
     // Below 2^-125 its byte wraps around, and all the codes are 0.
     if largest == 0.0 { 0 } else { (next_power + rounds_up as i32 + 124) as u8 }
 }

@@ -5,8 +5,8 @@
 
 use super::fields::{u16_at, vector_at};
 use super::tables::Tables;
-use crate::kernel::pipeline::TILE;
-use crate::kernel::simd::*;
+use crate::pipeline::TILE;
+use crate::simd::*;
 
 /// Of 16 codes each, in a tile.
 pub const VECTORS: usize = TILE / 16;

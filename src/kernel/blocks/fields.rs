@@ -1,6 +1,6 @@
 //! Reads the fields of a block. All are little-endian.
 
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 #[inline(always)]
 fn bytes_at<const N: usize>(block: &[u8], at: usize) -> &[u8; N] {

@@ -5,7 +5,7 @@ use super::block_format;
 use super::expand::{Scaling, Slot};
 use super::fields::*;
 use super::short::IQ4_LEVELS;
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 const LOW_NIBBLES: u32 = 0x0f0f_0f0f;
 

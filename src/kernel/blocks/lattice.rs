@@ -5,7 +5,7 @@ use super::block_format;
 use super::expand::Scaling;
 use super::fields::*;
 use super::tables::Tables;
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 #[inline(always)]
 fn odd(fields: v128) -> v128 {

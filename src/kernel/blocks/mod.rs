@@ -10,7 +10,7 @@ pub mod short;
 pub mod simple;
 mod tables;
 
-use std::cell::RefCell;
+use core::cell::RefCell;
 
 pub use encode::Encoder;
 use expand::Tile;
@@ -28,49 +28,47 @@ pub struct BlockFormat {
 /// Every format is a static, so equal ones have one address.
 impl PartialEq for BlockFormat {
     fn eq(&self, other: &Self) -> bool {
-        std::ptr::eq(self, other)
+        core::ptr::eq(self, other)
     }
 }
 
 impl Eq for BlockFormat {}
 
-impl std::fmt::Debug for BlockFormat {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter) -> std::fmt::Result {
+impl core::fmt::Debug for BlockFormat {
+    fn fmt(&self, formatter: &mut core::fmt::Formatter) -> core::fmt::Result {
         write!(formatter, "{} values in {} bytes", self.values, self.bytes)
     }
 }
 
-thread_local! {
-    static SHARED: RefCell<(Tables, Tile)> = const { RefCell::new((Tables::EMPTY, Tile::EMPTY)) };
+crate::per_thread! {
+    fn shared() -> RefCell<(Tables, Tile)> = RefCell::new((Tables::EMPTY, Tile::EMPTY));
 }
 
 impl BlockFormat {
     /// Decodes whole blocks, of at most [`super::TILE`] values in all, to f32.
     pub fn decode(&self, src: &[u8], dst: &mut [u8]) {
         let count = src.len() / self.bytes as usize * self.values as usize;
-        SHARED.with_borrow_mut(|(tables, tile)| {
-            tables.prepare();
-            (self.decode)(tables, tile, src, &mut dst[..4 * count]);
-        });
+        let (tables, tile) = &mut *shared().borrow_mut();
+        tables.prepare();
+        (self.decode)(tables, tile, src, &mut dst[..4 * count]);
     }
 
     /// Lends the entries of an IQ type's grid, with a byte for each code; other types have none.
     pub fn with_grid(&self, reader: &mut dyn FnMut(&[u8])) {
         use bytemuck::cast_slice as bytes;
         use lattice::*;
-        SHARED.with_borrow_mut(|(tables, _)| {
-            let grid: fn(&Tables) -> &[u8] = match self {
-                _ if *self == IQ2_XXS => |tables| bytes(&tables.iq2_xxs),
-                _ if *self == IQ2_XS => |tables| bytes(&tables.iq2_xs),
-                _ if *self == IQ2_S => |tables| bytes(&tables.iq2_s),
-                _ if *self == IQ3_XXS => |tables| bytes(&tables.iq3_xxs),
-                _ if *self == IQ3_S => |tables| bytes(&tables.iq3_s),
-                _ if *self == IQ1_S || *self == IQ1_M => |tables| bytes(&tables.iq1),
-                _ => return,
-            };
-            tables.prepare();
-            reader(grid(tables));
-        });
+        let (tables, _) = &mut *shared().borrow_mut();
+        let grid: fn(&Tables) -> &[u8] = match self {
+            _ if *self == IQ2_XXS => |tables| bytes(&tables.iq2_xxs),
+            _ if *self == IQ2_XS => |tables| bytes(&tables.iq2_xs),
+            _ if *self == IQ2_S => |tables| bytes(&tables.iq2_s),
+            _ if *self == IQ3_XXS => |tables| bytes(&tables.iq3_xxs),
+            _ if *self == IQ3_S => |tables| bytes(&tables.iq3_s),
+            _ if *self == IQ1_S || *self == IQ1_M => |tables| bytes(&tables.iq1),
+            _ => return,
+        };
+        tables.prepare();
+        reader(grid(tables));
     }
 }
 
@@ -81,7 +79,7 @@ pub(super) fn decode(context: &Context, src: &[u8], dst: &mut [u8]) {
 /// From finite f32 values.
 pub(super) fn encode(context: &Context, src: &[u8], dst: &mut [u8]) {
     let format = context.settings.to.as_block();
-    SHARED.with_borrow_mut(|(_, tile)| encode::encode(format, tile, src, dst));
+    encode::encode(format, &mut shared().borrow_mut().1, src, dst);
 }
 
 /// The first value of the first block whose float16 scale or minimum has overflowed.

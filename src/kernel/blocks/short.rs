@@ -6,7 +6,7 @@ use super::encode::{self, Encoder, Steps};
 use super::expand::{Short, short_blocks, signed_blocks};
 use super::fields::*;
 use super::tables::Tables;
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 /// Twice the values of E2M1, with no -0.
 pub(super) const E2M1_DOUBLED: [i8; 16] = [0, 1, 2, 3, 4, 6, 8, 12, 0, -1, -2, -3, -4, -6, -8, -12];

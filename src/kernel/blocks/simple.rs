@@ -5,7 +5,7 @@ use super::expand::{Scaling, Short, short_blocks};
 use super::fields::*;
 use super::short::E2M1_DOUBLED;
 use super::{BlockFormat, block_format};
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 /// A float32 scale, signed bytes, and sums that decoding does not need. There is nothing to unpack.
 pub static Q8_K: BlockFormat = BlockFormat {

@@ -1,7 +1,7 @@
 //! Lookup tables, filled on first use. `scripts/fixtures/grids.py` makes and explains the stored form
 //! of the IQ types' grids.
 
-use crate::kernel::minifloat::halves_to_f32;
+use crate::minifloat::halves_to_f32;
 
 static STORED: &[u8] = include_bytes!("grids.bin");
 
@@ -55,7 +55,7 @@ impl Tables {
     fn fill(&mut self) {
         use bytemuck::cast_slice_mut as bytes;
         for (upper, values) in self.halves.chunks_mut(256).enumerate() {
-            let codes: [u16; 256] = std::array::from_fn(|lower| (upper << 8 | lower) as u16);
+            let codes: [u16; 256] = core::array::from_fn(|lower| (upper << 8 | lower) as u16);
             halves_to_f32(bytemuck::cast_slice(&codes), bytes(values));
         }
         let stored = &mut STORED.iter();
@@ -77,7 +77,7 @@ impl Tables {
 }
 
 #[inline(never)]
-fn read_table(stored: &mut std::slice::Iter<u8>, levels: &[i8], entry_length: usize, table: &mut [u8]) {
+fn read_table(stored: &mut core::slice::Iter<u8>, levels: &[i8], entry_length: usize, table: &mut [u8]) {
     let mut number = 0;
     for entry in table.chunks_mut(entry_length) {
         for &step in stored.by_ref() {

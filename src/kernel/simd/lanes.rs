@@ -37,7 +37,7 @@ macro_rules! float_lanes {
      unary { $($unary:ident: $unary_op:ident),+ } binary { $($binary:ident: $binary_op:ident),+ }) => {
         impl FloatLanes for $name {
             const LANES: usize = 16 / size_of::<$float>();
-            const TOP_BINADE: f64 = crate::kernel::element::power_of_two($float::MAX_EXP - 1);
+            const TOP_BINADE: f64 = crate::element::power_of_two($float::MAX_EXP - 1);
 
             #[inline(always)]
             fn splat(value: f64) -> v128 {

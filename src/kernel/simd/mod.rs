@@ -57,7 +57,7 @@ macro_rules! unrolled {
         unrolled!($index < $count, $body, 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15)
     };
     ($index:ident < $count:expr, $body:expr, $($value:literal)+) => {$(
-        let $index = std::convert::identity::<usize>($value);
+        let $index = core::convert::identity::<usize>($value);
         if $index < $count {
             $body;
         }
@@ -89,7 +89,7 @@ pub fn map<const I: usize, const O: usize>(
     dst: &mut [u8],
     mut f: impl FnMut([v128; I]) -> [v128; O],
 ) {
-    map_with(src, dst, std::iter::repeat(()), |input, ()| f(input));
+    map_with(src, dst, core::iter::repeat(()), |input, ()| f(input));
 }
 
 /// Like [`map`], with one item of `extras` for each step.
@@ -189,4 +189,11 @@ pub fn promote(v: v128) -> [v128; 2] {
 #[inline(always)]
 pub fn demote(a: v128, b: v128) -> v128 {
     zip64(f32x4_demote_f64x2_zero(a), f32x4_demote_f64x2_zero(b))[0]
+}
+
+/// Joins the four lanes.
+#[inline(always)]
+pub fn across(v: v128, join: impl Fn(v128, v128) -> v128) -> i32 {
+    let pairs = join(v, i32x4_shuffle::<2, 3, 0, 1>(v, v));
+    i32x4_extract_lane::<0>(join(pairs, i32x4_shuffle::<1, 0, 3, 2>(pairs, pairs)))
 }

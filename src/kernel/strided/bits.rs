@@ -1,6 +1,6 @@
 //! Reads and writes at any bit. Bits count from the low end of each byte.
 
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 /// Up to eight bits.
 #[inline(always)]

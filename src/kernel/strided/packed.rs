@@ -3,9 +3,9 @@
 
 use super::bits::{copy_bits, element_at, set_element};
 use super::{Grid, Plane};
-use crate::kernel::element::Element;
-use crate::kernel::packing::{pack_elements, unpack_elements};
-use crate::kernel::pipeline::PADDING;
+use crate::element::Element;
+use crate::packing::{pack_elements, unpack_elements};
+use crate::pipeline::PADDING;
 
 /// The elements that a tile reads, skipped ones included.
 const TILE: usize = 16 << 10;

@@ -1,7 +1,7 @@
 //! Copies that go row by row. Each function needs a [`ByteCopy`] whose buffers are still borrowed.
 
 use super::ByteCopy;
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 /// Beyond this the engine's bulk copy repays its call.
 const SHORT_ROW_BYTES: usize = 512;
@@ -109,7 +109,7 @@ unsafe fn shuffled_from<const STRIDE: usize>(copy: ByteCopy) {
     let lead = if src_column < 0 { (16 * STRIDE - width) as isize } else { 0 };
     let position =
         |byte: usize| (lead + (byte / width) as isize * src_column + (byte % width) as isize) as u8;
-    let positions = load(&std::array::from_fn(position));
+    let positions = load(&core::array::from_fn(position));
     let picks: [v128; STRIDE] = vectors(|i| i8x16_sub(positions, u8x16_splat(16 * i as u8)));
     let sign = src_column.signum() * STRIDE as isize;
     for row in 0..copy.rows {

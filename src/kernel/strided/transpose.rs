@@ -2,11 +2,11 @@
 //!
 //! Squares of one vector a side are turned in registers, tile by tile. The rest is about caches.
 
-use std::mem::MaybeUninit;
+use core::mem::MaybeUninit;
 
 use super::ByteCopy;
 use super::rows::copy_bytes;
-use crate::kernel::simd::*;
+use crate::simd::*;
 
 /// A tile spans this many bytes in the direction in which it is read, or staged.
 const TILE_BYTES: usize = 512;

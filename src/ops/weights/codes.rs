@@ -1,6 +1,7 @@
 //! The stored codes of a part of a weight, as a source with at least a byte for each.
 
-use std::cell::{Ref, RefCell};
+use alloc::vec::Vec;
+use core::cell::{Ref, RefCell};
 
 use crate::dtype::DType;
 use crate::kernel::{PADDING, byte_order, streams};

@@ -4,7 +4,9 @@
 mod codes;
 mod grid;
 
-use std::cell::RefCell;
+use alloc::vec;
+use alloc::vec::Vec;
+use core::cell::RefCell;
 
 pub use codes::{Codes, Order};
 pub use grid::Grid;
@@ -12,7 +14,7 @@ pub use grid::Grid;
 use super::{Span, Target, Workspace, refusal};
 use crate::dtype::DType;
 use crate::error::Result;
-use crate::kernel::{Conversion, Element, Formula, PADDING, Pipeline, Rejected, Shared};
+use crate::kernel::{Conversion, Element, Formula, PADDING, Pipeline, Rejected, Shared, per_thread};
 
 /// Kernels read this far beyond the codes that they need.
 pub const SLACK: usize = 8 * PADDING;
@@ -28,8 +30,8 @@ pub struct Weight<'a> {
     pub formula: Formula,
 }
 
-thread_local! {
-    static UNPACKED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+per_thread! {
+    fn unpacked() -> RefCell<Vec<u8>> = RefCell::new(Vec::new());
 }
 
 impl Workspace {
@@ -59,7 +61,7 @@ impl Workspace {
         target: &dyn Target,
         to: Element,
         conversion: Conversion,
-    ) -> std::result::Result<(), Rejected> {
+    ) -> core::result::Result<(), Rejected> {
         let pipeline =
             Pipeline::weight((codes.dtype.element, codes.bits), table.len(), formula, to, conversion);
         let mut shared = Shared::EMPTY;
@@ -69,19 +71,18 @@ impl Workspace {
         let gathered = grid.filter(|grid| !grid.groups.is_empty()).map_or(0, |grid| grid.width);
         let mut pairs = vec![[0.0; 2]; gathered as usize];
         let has_whole_rows = range.0 % codes.columns + range.1 > codes.columns;
-        UNPACKED.with(|buffer| {
-            let source = codes::Unpacked { codes, first: range.0, buffer, stored: RefCell::new(codes.bytes) };
-            self.window.pass((&source, target), &pipeline, range, &mut |first, count, tile| {
-                if let Some(shared) = shared.take() {
-                    tile.shared = shared;
-                }
-                if let Some(grid) = &grid {
-                    grid.fill((first, count), (codes.columns, has_whole_rows), &mut pairs, tile);
-                }
-                if formula == Formula::Distributed {
-                    tile.distribute(count);
-                }
-            })
+        let buffer = unpacked();
+        let source = codes::Unpacked { codes, first: range.0, buffer, stored: RefCell::new(codes.bytes) };
+        self.window.pass((&source, target), &pipeline, range, &mut |first, count, tile| {
+            if let Some(shared) = shared.take() {
+                tile.shared = shared;
+            }
+            if let Some(grid) = &grid {
+                grid.fill((first, count), (codes.columns, has_whole_rows), &mut pairs, tile);
+            }
+            if formula == Formula::Distributed {
+                tile.distribute(count);
+            }
         })
     }
 }
@@ -111,7 +112,7 @@ struct Run {
 
 fn runs(first: u64, total: usize, columns: u64) -> impl Iterator<Item = Run> {
     let (mut row, mut column, mut at) = (first / columns, first % columns, 0);
-    std::iter::from_fn(move || {
+    core::iter::from_fn(move || {
         let run = Run { row, column, count: (columns - column).min((total - at) as u64) as usize, at };
         (row, column, at) = (row + 1, 0, at + run.count);
         (run.count > 0).then_some(run)

@@ -18,7 +18,7 @@ fn is_moderate(value: f32) -> bool {
 impl Values {
     /// As a tensor that a job for `target` takes, and whether all are moderate.
     fn input(&self, workspace: &mut Workspace, target: &Tensor) -> Result<(Tensor, bool)> {
-        let whole = |storage: std::rc::Rc<Storage>| {
+        let whole = |storage: alloc::rc::Rc<Storage>| {
             let layout = Layout::contiguous(&[storage.count()]);
             Tensor { storage, dtype: FLOAT32, layout, quantization: None }
         };

@@ -7,7 +7,8 @@ mod device;
 mod sampling;
 mod views;
 
-use std::rc::Rc;
+use alloc::rc::Rc;
+use alloc::vec::Vec;
 
 pub(super) use sampling::Moves;
 use sampling::Sampling;

@@ -1,5 +1,7 @@
 //! Reads parameters in row-major order, at a granularity at least as fine as their own.
 
+use alloc::vec::Vec;
+
 use super::{Granularity, Quantization, Values};
 use crate::error::Result;
 use crate::kernel::Width;

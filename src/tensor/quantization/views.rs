@@ -2,7 +2,7 @@
 
 use super::sampling::{Moves, Sampling};
 use super::{Granularity, Quantization};
-use crate::error::{Result, fail};
+use crate::error::{List, Result, fail};
 use crate::layout::{Layout, Range, greatest_common_divisor};
 
 /// Index `i` of `axis` lies in block `(start + i * step) / size`.
@@ -121,8 +121,9 @@ impl Quantization {
         let (Granularity::Axis(axis) | Granularity::Block { axis, .. }) = granularity else { unreachable!() };
         fail!(
             QuantizationMismatch,
-            "the parameters change along axis {axis} of shape {:?}, and cannot follow the elements into shape {shape:?}; dequantize the tensor first",
-            self.layout.shape()
+            "the parameters change along axis {axis} of shape {}, and cannot follow the elements into shape {}; dequantize the tensor first",
+            self.layout,
+            List(shape)
         )
     }
 

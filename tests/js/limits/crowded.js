@@ -6,11 +6,9 @@ import { npy } from "../../../bench/checkpoints/files.ts";
 import { entry, gguf, text, u32, u64 } from "../gguf-writer.js";
 import { failure } from "../support.js";
 import { range } from "../tensor/naive.js";
-import { joinedText, repeated, withLength, zip } from "./files.js";
+import { repeated, zip } from "./files.js";
 
 const name = (index) => index.toString(36);
-const tensors = (count, shape) =>
-  withLength(`{${joinedText(count, (at) => `"${name(at)}":{"dtype":"x","shape":[${shape}],"data_offsets":[0,0]}`)}}`);
 const ggufTensors = (count, rank, length) => {
   const infos = range(count, (at) => [
     text(name(at).padEnd(length)),
@@ -24,13 +22,6 @@ const ggufTensors = (count, rank, length) => {
 
 // Each list has just doubled.
 const FILES = [
-  withLength(`{"__metadata__":{${joinedText(16_385, (at) => `"${name(at)}":"a"`)}}}`),
-  withLength(`{"__metadata__":{"a":"${"a".repeat(2 ** 19)}\\n"}}`),
-  tensors(4097, [1]),
-  tensors(
-    2049,
-    range(33, () => 1),
-  ),
   ggufTensors(8193, 1, 1),
   ggufTensors(2049, 64, 1),
   ggufTensors(33, 1, 60_000),

@@ -34,16 +34,29 @@ export const DECLARED = {
 /** These have to be counted. */
 export const COUNTED = {
   "safetensors tensors": [
-    () => withLength(bytes("{", repeated('"":{"dtype":"","shape":[],"data_offsets":[0,0]},', OVER), "}")),
+    () =>
+      withLength(bytes("{", repeated('"":{"dtype":"","shape":[],"data_offsets":[0,0]},', OVER), '"__metadata__":{}}')),
     /1000000 tensors/,
   ],
-  "safetensors axes": [() => withLength(bytes('{"a":{"shape":[', repeated("1,", 5e6), "1]}}")), /64 axes/],
-  "safetensors nesting": [() => withLength(bytes('{"a":{"b":', repeated("[", 5e6))), /not valid/, "invalid-file"],
+  "safetensors axes": [
+    () => withLength(bytes('{"a":{"dtype":"","data_offsets":[0,0],"shape":[', repeated("1,", 5e6), "1]}}")),
+    /64 axes/,
+  ],
+  "safetensors nesting": [() => withLength(bytes('{"a":{"b":', repeated("[", 5e6))), /4000000 arrays and objects/],
+  "safetensors nesting, under the limit": [
+    () => withLength(bytes('{"a":{"b":', repeated("[", 3e6), repeated("]", 3e6), "}}")),
+    /dtype is/,
+    "invalid-file",
+  ],
   ...Object.fromEntries(
-    ['"a":', '"__metadata__":', '"a":{"shape":', '"a":{"shape":[', '"a":{"data_offsets":', '"a":{"data_offsets":['].map(
-      (start) => [
-        `a long text after ${start}`,
-        [() => withLength(bytes(`{${start}"`, repeated("\x7f", 3e7), '"')), /invalid type: string/, "invalid-file"],
+    ["#", '{"shape":#}', '{"shape":[#]}', '{"shape":[],"data_offsets":#}', '{"shape":[],"data_offsets":[#]}'].map(
+      (entry) => [
+        `a long text in ${entry}`,
+        [
+          () => withLength(`{"a":${entry.replace("{", '{"dtype":"",').replace("#", `"${"\x7f".repeat(3e7)}"`)}}`),
+          /^.{0,400}…"; it must be/,
+          "invalid-file",
+        ],
       ],
     ),
   ),
@@ -53,7 +66,7 @@ export const COUNTED = {
     /65535 arrays of strings/,
   ],
   "JSON values": [() => bytes("[", repeated("{},", 3e7), "{}]"), /8000000 values/],
-  "JSON nesting": [() => bytes(repeated("[", 3e7), repeated("]", 3e7)), /8000000 values/],
+  "JSON nesting": [() => bytes(repeated("[", 3e7), repeated("]", 3e7)), /4000000 arrays and objects/],
   "tensors in an index": [() => index(joinedText(OVER, (at) => `"t${at}":"a"`)), /1000000 tensors/],
   "shards in an index": [() => index(joinedText(65_536, (at) => `"t${at}":"s${at}"`)), /65535 shards/],
   "a shard's name": [() => index(`"a":"${"./".repeat(2e7)}a"`), /not the name of a file/, "invalid-file"],

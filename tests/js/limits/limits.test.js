@@ -13,8 +13,8 @@ import { LARGE, weight } from "./large.js";
 
 const filesOf = (model) => Object.entries(model).map(([name, bytes]) => new File([bytes], name));
 
-test("past each limit a file is refused, with 384 MiB of heap and 1 GiB of wasm memory", () => {
-  const caps = ["--max-old-space-size=384", "--wasm-max-mem-pages=16384"];
+test("past each limit a file is refused, with 384 MiB of heap and 512 MiB of wasm memory", () => {
+  const caps = ["--max-old-space-size=384", "--wasm-max-mem-pages=8192"];
   execFileSync(process.execPath, [...caps, "--import=tsx", fileURLToPath(new URL("refusals.js", import.meta.url))]);
 });
 

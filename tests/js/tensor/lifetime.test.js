@@ -241,7 +241,8 @@ leakless("everything works above 2 GiB, and running out of memory is an error th
   fillWith(() => ballast[0].slice());
   assert.ok(memoryUsage().wasmBytes > 2 ** 32 - 2 ** 20);
   assert.throws(() => ballast[0].slice(), failure("out-of-memory", /free some/));
-  await assert.rejects(openModel(header), failure("out-of-memory", /free some/));
+  await assert.rejects(openModel(fixture("every-type.gguf")), failure("out-of-memory", /free some/));
+  assert.equal((await openModel(header)).tensors.size, 20_000);
   assert.deepEqual([...convert(Int8Array.of(3), { to: "float32", shape: [1] })], [3]);
   for (const tensor of ballast) tensor.free();
   scope(() => assert.equal(Tensor.ones([2 ** 28]).at(-1), 1));

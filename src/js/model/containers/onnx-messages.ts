@@ -1,9 +1,9 @@
 // The messages of an ONNX file. As objects they would take up to a hundred times their bytes, and a full
 // heap ends the process. So they are kept as numbers, and looked up when they are asked for.
 
+import { checkCount } from "../../limits.js";
 import { ARRAY_KINDS, type ArrayKind, allocate } from "../../typed-arrays.js";
 import { utf8 } from "../lazy-strings.js";
-import { checkCount } from "../limits.js";
 
 /** Where the elements of a field are. If `isTagged`, each has a tag before it. */
 export interface Data {

@@ -2,6 +2,7 @@
 
 import { dtypeNamed } from "../../dtypes.js";
 import { about, describe, FewbitsError } from "../../errors.js";
+import { checkCount, MAX_FILES, MAX_TENSORS } from "../../limits.js";
 import { MAX_RANK } from "../../options.js";
 import { readRange } from "../../sources/cursor.js";
 import { decodedSource } from "../../sources/derived.js";
@@ -13,7 +14,6 @@ import { joined } from "../../typed-arrays.js";
 import { checkRoom, elementCount, unpackField } from "../../wasm/fewbits.js";
 import { byName, type Contents, invalid, type StoredTensor, storedTensor, unsupported } from "../contents.js";
 import { FIRST_RANGE_BYTES, type FileStart } from "../file-start.js";
-import { checkCount, MAX_FILES, MAX_TENSORS } from "../limits.js";
 import { flat, tableOf } from "../packed/recipe.js";
 import { readGraph } from "./onnx-graph.js";
 import { all, type Data, last, type Message, messageWith } from "./onnx-messages.js";

@@ -3,6 +3,7 @@
 import { dtypeNamed } from "../../dtypes.js";
 import { about, describe, FewbitsError } from "../../errors.js";
 import { nameOf } from "../../json.js";
+import { checkCount, MAX_FILES, MAX_TENSORS } from "../../limits.js";
 import { optionalShape } from "../../options.js";
 import { Cursor, readRange } from "../../sources/cursor.js";
 import { joinedSource } from "../../sources/derived.js";
@@ -19,7 +20,6 @@ import {
   unsupported,
   weightFrom,
 } from "../contents.js";
-import { checkCount, MAX_FILES, MAX_TENSORS } from "../limits.js";
 import { flat, scaled } from "../packed/recipe.js";
 import { type Settings, settingsOf } from "../schemes/layer.js";
 import type { Opening } from "./opening.js";

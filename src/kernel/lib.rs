@@ -1,4 +1,5 @@
 //! SIMD128 kernels: slices in, slices out. A [`Pipeline`] chains them for one pair of types.
+#![cfg_attr(target_arch = "wasm32", no_std)]
 // On wasm32 an intrinsic is not an `Fn`, so passing one on takes a closure.
 #![allow(clippy::redundant_closure)]
 
@@ -10,6 +11,7 @@ pub mod byte_order;
 mod e4m3;
 mod element;
 mod extremes;
+pub mod flaws;
 mod formulas;
 mod guard;
 mod integer;
@@ -17,6 +19,7 @@ mod lookup;
 mod minifloat;
 mod packing;
 mod parameter_tile;
+mod per_thread;
 mod pipeline;
 mod rounding;
 mod route;
@@ -29,7 +32,7 @@ pub use affine::MAX_WHOLE_ZERO_POINT;
 pub use arithmetic::{Arithmetic, Operands, Operator};
 pub use blocks::BlockFormat;
 pub use element::{Element, FloatFormat, IntFormat, Specials, Width};
-pub use extremes::Extremes;
+pub use extremes::{Calibration, Extremes, SLAB};
 pub use formulas::{Formula, Shared};
 pub use parameter_tile::{ParameterTile, STEP};
 pub use pipeline::{PADDING, Pipeline, Rejected, Scratch, TILE};
