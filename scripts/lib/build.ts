@@ -5,10 +5,8 @@ import { parseArgs } from "node:util";
 import { gzipSync } from "node:zlib";
 import { buildSync } from "esbuild";
 import { announce, run, TaskError } from "./shell.ts";
-import { shortenNames } from "./short-names.ts";
-import { setUpToolchain, WASM_TARGET } from "./toolchain.ts";
-
-const [MODULE, GLUE] = ["dist/wasm/fewbits_bg.wasm", "dist/wasm/fewbits.js"];
+import { setUpToolchain } from "./toolchain.ts";
+import { compileModule, MODULE } from "./wasm/compile.ts";
 
 /** Builds the package into dist/. */
 export function buildPackage(): void {
@@ -18,33 +16,6 @@ export function buildPackage(): void {
   compileModule();
   embedModule();
   run(["tsc", "-p", "src/js"]);
-}
-
-function compileModule(): void {
-  // Cargo optimises across crates only if the cdylib is built alone. A second round, in the linker, finds that
-  // nothing reads the places of panics.
-  const crate = ["--package", "fewbits", "--lib", "--crate-type", "cdylib", "--features", "standalone"];
-  const output = ["--release", "--target", WASM_TARGET, "--target-dir", "target"];
-  run(["cargo", "rustc", "--locked", ...crate, ...output, "--", "-C", "linker-plugin-lto"]);
-  run(["wasm-bindgen", "--target", "web", "--out-dir", "dist/wasm", `target/${WASM_TARGET}/release/fewbits.wasm`]);
-  run([
-    "wasm-opt",
-    "-O3",
-    // LLVM has inlined what pays. Small functions that stay apart compress better.
-    "--one-caller-inline-max-function-size=20",
-    "--flexible-inline-max-function-size=0",
-    // The lowest addresses are the far end of the stack. This lets constant offsets fold into loads and stores.
-    "--low-memory-unused",
-    // In order of name, functions have their like nearby, which helps gzip.
-    "--reorder-functions-by-name",
-    // For a profiler or twiggy.
-    process.env.FEWBITS_NAMES ? "--debuginfo" : "--strip-producers",
-    MODULE,
-    `--output=${MODULE}`,
-  ]);
-  const [module, glue] = shortenNames(readFileSync(MODULE), readFileSync(GLUE, "utf8"));
-  writeFileSync(MODULE, module);
-  writeFileSync(GLUE, glue);
 }
 
 /** Builds unless the command line has `--no-build`, and gives the line's other arguments. */

@@ -9,8 +9,8 @@ import { QUIET_FLAGS, setUpBrowser } from "./browser.ts";
 import { serve } from "./server.ts";
 import { run, TaskError } from "./shell.ts";
 
-/** In gzipped bytes. It only stops growth: the aim is 200,000, and docs/benchmarks.md tells what stands in the way. */
-export const SIZE_LIMIT = 203_000;
+/** In gzipped bytes. */
+export const SIZE_LIMIT = 200_000;
 const SITE = resolve("build/size");
 const VISITS = 15;
 

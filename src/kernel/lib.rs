@@ -24,6 +24,7 @@ mod pipeline;
 mod rounding;
 mod route;
 mod simd;
+pub mod slices;
 pub mod streams;
 pub mod strided;
 mod wide;

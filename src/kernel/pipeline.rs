@@ -97,10 +97,12 @@ impl Pipeline {
         self.then_width(kernel, Width::of_bits(output_bits));
     }
 
+    #[inline(never)]
     pub(super) fn then_width(&mut self, kernel: Kernel, output: Width) {
         self.push(Stage::Map { kernel, output });
     }
 
+    #[inline(never)]
     pub(super) fn check(&mut self, guard: Guard) {
         self.push(Stage::Check(guard));
     }

@@ -11,10 +11,10 @@ pub use arrays::{Arrays, BigEndian, Parameters, Source, Span, Target, Which};
 pub use parameters::{Affine, Parameter};
 pub use window::Workspace;
 
-use alloc::string::String;
+use alloc::vec::Vec;
 
 use crate::dtype::{DTYPES, DType};
-use crate::error::{Code, Error, Number, Result, fail};
+use crate::error::{Code, Error, List, Number, Result, fail};
 use crate::kernel::{Conversion, Element, Pipeline, Rejected, Width};
 
 /// The source's type and the target's.
@@ -166,14 +166,14 @@ fn refusal(index: u64, value: f64, to: &DType) -> Error {
 
 pub fn check_encoder(to: &DType) -> Result<()> {
     if to.element.as_block().encoder.is_none() {
-        let encoded = DTYPES
+        let encoded: Vec<_> = DTYPES
             .iter()
-            .filter(|dtype| dtype.element.is_block() && dtype.element.as_block().encoder.is_some());
-        let names = encoded.fold(String::new(), |names, dtype| names + ", " + dtype.name);
+            .filter(|dtype| dtype.element.is_block() && dtype.element.as_block().encoder.is_some())
+            .collect();
         fail!(
             UnsupportedDtype,
-            "{to} can only be decoded; the block types that can be encoded are{}",
-            &names[1..]
+            "{to} can only be decoded; the block types that can be encoded are {}",
+            List(&encoded)
         );
     }
     Ok(())

@@ -6,7 +6,7 @@ use super::arrays::{Parameters, Which};
 use crate::dtype::DType;
 use crate::error::{Number, Result, fail};
 use crate::kernel::flaws::{self, NOT_FINITE, NOT_WHOLE, OUT_OF_RANGE, ZERO_VALUE};
-use crate::kernel::{MAX_WHOLE_ZERO_POINT, ParameterTile, SLAB, STEP, TILE};
+use crate::kernel::{MAX_WHOLE_ZERO_POINT, ParameterTile, SLAB, STEP, TILE, slices};
 use crate::layout::{Grouping, Run};
 
 #[derive(Clone, Copy, Debug)]
@@ -197,7 +197,7 @@ impl Filler<'_> {
             (Which::ZeroPoint, self.affine.zero, &mut self.cache.zero),
         ] {
             match parameter {
-                Parameter::Uniform(value) => values[..count].fill(value),
+                Parameter::Uniform(value) => slices::fill(&mut values[..count], value),
                 Parameter::Array(_) => arrays.read(which, start, &mut values[..count]),
             }
         }

@@ -1,5 +1,6 @@
 //! Joins tensors along an axis.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::{Granularity, Quantization, Tensor};
@@ -62,15 +63,15 @@ fn joined_quantization(
     parts: &[&Tensor],
     along: usize,
     shape: &[u64],
-) -> Result<Option<Quantization>> {
-    let quantizations: Vec<_> = parts.iter().filter_map(|part| part.quantization.as_ref()).collect();
+) -> Result<Option<Box<Quantization>>> {
+    let quantizations: Vec<_> = parts.iter().filter_map(|part| part.quantization()).collect();
     let Some(&first) = quantizations.first() else { return Ok(None) };
     let mut granularity = first.granularity();
     let is_shared =
         !matches!(granularity, Granularity::Block { .. }) && granularity != Granularity::Axis(along);
     let mut seam = 0;
     for (index, part) in parts.iter().enumerate() {
-        match (&mut granularity, part.quantization.as_ref().map(|theirs| (theirs, theirs.granularity()))) {
+        match (&mut granularity, part.quantization().map(|theirs| (theirs, theirs.granularity()))) {
             (
                 Granularity::Block { axis, size },
                 Some((_, Granularity::Block { axis: theirs, size: their_size })),

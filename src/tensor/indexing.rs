@@ -7,7 +7,7 @@ use super::{Kernel, Out, Tensor};
 use crate::dtype::{FLOAT64, INT64, UINT32};
 use crate::error::{Number, Result, fail};
 use crate::kernel::strided::{Grid, Plane, copy_plane, set_element, take_runs};
-use crate::kernel::{Conversion, Element};
+use crate::kernel::{Conversion, Element, slices};
 use crate::layout::{Axis, Layout, MAX_COUNT, Pairing, element_count, resolve_axis};
 use crate::ops::Workspace;
 
@@ -66,7 +66,9 @@ impl Tensor {
             let offsets = &mut checked.storage.contents_mut::<i64>()[..indices.layout.count() as usize];
             let dst = &mut result.storage.contents_mut();
             if self.take_by_bands((&outer, *picked, &inner), offsets, dst).is_none() {
-                offsets.iter_mut().for_each(|index| *index *= picked.stride);
+                if picked.stride != 1 {
+                    offsets.iter_mut().for_each(|index| *index *= picked.stride);
+                }
                 self.take((&outer, offsets, &inner), dst);
             }
         }
@@ -231,9 +233,10 @@ impl Tensor {
         let is_float = self.dtype.element.is_float();
         let indices =
             self.cast(workspace, if is_float { FLOAT64 } else { INT64 }, Conversion::default(), Out::NEW)?;
-        for (at, index) in
-            indices.storage.contents_mut::<i64>()[..self.layout.count() as usize].iter_mut().enumerate()
-        {
+        let mut contents = indices.storage.contents_mut::<i64>();
+        let all = &mut contents[..self.layout.count() as usize];
+        let doubtful = if !is_float && slices::are_below(all, length) { &mut [] } else { all };
+        for (at, index) in doubtful.iter_mut().enumerate() {
             if is_float {
                 let value = f64::from_bits(*index as u64);
                 if !is_whole(value) {
@@ -245,6 +248,7 @@ impl Tensor {
                 *index = outside(*index, at)?;
             }
         }
+        drop(contents);
         Ok(Tensor { dtype: INT64, ..indices })
     }
 

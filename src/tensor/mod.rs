@@ -14,6 +14,7 @@ pub mod storage;
 mod transfer;
 mod views;
 
+use alloc::boxed::Box;
 use alloc::rc::Rc;
 
 pub use cast::Quantizer;
@@ -33,7 +34,8 @@ pub struct Tensor {
     storage: Rc<Storage>,
     dtype: &'static DType,
     layout: Layout,
-    quantization: Option<Quantization>,
+    /// Boxed, so that a tensor is quick to move.
+    quantization: Option<Box<Quantization>>,
 }
 
 impl Tensor {
@@ -53,7 +55,7 @@ impl Tensor {
     }
 
     pub fn quantization(&self) -> Option<&Quantization> {
-        self.quantization.as_ref()
+        self.quantization.as_deref()
     }
 
     /// Whether it is all of its storage, in order.
@@ -80,6 +82,7 @@ impl Tensor {
     }
 
     /// Other elements of the same storage, as plain codes.
+    #[inline(never)]
     fn with_layout(&self, layout: Layout) -> Tensor {
         Tensor { storage: self.storage.clone(), dtype: self.dtype, layout, quantization: None }
     }

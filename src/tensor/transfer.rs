@@ -1,5 +1,6 @@
 //! Moves elements in and out of views, unchanged.
 
+use alloc::boxed::Box;
 use core::cell::{Ref, RefCell, RefMut};
 use core::ops::Range;
 
@@ -20,6 +21,7 @@ pub(super) struct Port<'a> {
 
 impl<'a> Port<'a> {
     /// `lends` is false where the operation's other end has the same storage.
+    #[inline(never)]
     pub fn new(tensor: &'a Tensor, lends: bool) -> Self {
         Port { tensor, lends, ahead: RefCell::default() }
     }
@@ -175,8 +177,8 @@ impl Tensor {
         Ok(Tensor { quantization: self.compacted_quantization()?, ..self.copy_codes(workspace)? })
     }
 
-    pub(super) fn compacted_quantization(&self) -> Result<Option<Quantization>> {
-        self.quantization.as_ref().map(Quantization::compacted).transpose()
+    pub(super) fn compacted_quantization(&self) -> Result<Option<Box<Quantization>>> {
+        self.quantization().map(Quantization::compacted).transpose()
     }
 
     /// On a GPU the result is all of its buffer too, so that it can be bound.

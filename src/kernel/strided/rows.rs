@@ -33,6 +33,16 @@ pub unsafe fn copy_bytes(src: *const u8, dst: *mut u8, length: usize) {
     }
 }
 
+/// [`copy_bytes`] for callers that do not repay its code.
+///
+/// # Safety
+/// The same.
+#[inline(never)]
+pub unsafe fn copy_bytes_by_call(src: *const u8, dst: *mut u8, length: usize) {
+    // SAFETY: the caller's promise.
+    unsafe { copy_bytes(src, dst, length) }
+}
+
 /// The offsets of vectors that cover `length` bytes, at least 16. The last may overlap another.
 #[inline(always)]
 fn each_vector(length: usize, visit: impl Fn(usize)) {
@@ -127,7 +137,7 @@ unsafe fn shuffled_from<const STRIDE: usize>(copy: ByteCopy) {
                     parts[1..].iter().fold(parts[0], |all, &part| v128_or(all, part)),
                 );
             });
-            copy_bytes(last_src, last_dst, width);
+            copy_bytes_by_call(last_src, last_dst, width);
         }
     }
 }

@@ -5,7 +5,7 @@
 use core::mem::MaybeUninit;
 
 use super::ByteCopy;
-use super::rows::copy_bytes;
+use super::rows::copy_bytes_by_call;
 use crate::simd::*;
 
 /// A tile spans this many bytes in the direction in which it is read, or staged.
@@ -67,7 +67,11 @@ pub unsafe fn transpose(copy: ByteCopy) {
             unsafe {
                 if stages_source {
                     for column in 0..columns {
-                        copy_bytes(tile.at(0, column).0, stage.add(column * STAGE_PITCH), rows * copy.width);
+                        copy_bytes_by_call(
+                            tile.at(0, column).0,
+                            stage.add(column * STAGE_PITCH),
+                            rows * copy.width,
+                        );
                     }
                     (tile.src, tile.src_column) = (stage, STAGE_PITCH as isize);
                 } else if stages_target {
@@ -83,7 +87,7 @@ pub unsafe fn transpose(copy: ByteCopy) {
                     _ => by_squares::<2, 2>(walk, pitches, zip64),
                 }
                 for row in 0..if stages_target { rows } else { 0 } {
-                    copy_bytes(stage.add(row * STAGE_PITCH), copy.at(top + row, left).1, columns);
+                    copy_bytes_by_call(stage.add(row * STAGE_PITCH), copy.at(top + row, left).1, columns);
                 }
             }
         }

@@ -7,6 +7,7 @@ mod device;
 mod sampling;
 mod views;
 
+use alloc::boxed::Box;
 use alloc::rc::Rc;
 use alloc::vec::Vec;
 
@@ -85,7 +86,7 @@ pub struct Quantization {
 
 impl Quantization {
     /// From arrays in row-major order.
-    fn new(shape: &[u64], granularity: Granularity, values: [Values; 2]) -> Self {
+    fn new(shape: &[u64], granularity: Granularity, values: [Values; 2]) -> Box<Self> {
         let (mut layout, mut blocks) = (Layout::uniform(shape), None);
         match granularity {
             Granularity::Tensor => {}
@@ -96,7 +97,7 @@ impl Quantization {
                 blocks = Some(Blocks::whole(axis, size));
             }
         }
-        Quantization { values, layout, blocks, is_global: granularity == Granularity::Tensor }
+        Box::new(Quantization { values, layout, blocks, is_global: granularity == Granularity::Tensor })
     }
 
     /// Checks the caller's parameters, and copies them.
@@ -106,7 +107,7 @@ impl Quantization {
         granularity: Granularity,
         [scale, zero]: [Parameter; 2],
         arrays: &dyn Parameters,
-    ) -> Result<Self> {
+    ) -> Result<Box<Self>> {
         workspace.check_quantization(
             arrays,
             codes,
@@ -127,7 +128,7 @@ impl Quantization {
         to: &'static DType,
         granularity: Granularity,
         symmetric: Option<bool>,
-    ) -> Result<Self> {
+    ) -> Result<Box<Self>> {
         let shape = values.layout.shape();
         let grouping = granularity.grouping(&shape);
         let count = grouping.calibrated_count()?;
@@ -204,12 +205,12 @@ impl Quantization {
     }
 
     /// The same, in arrays that hold nothing else.
-    pub(super) fn compacted(&self) -> Result<Self> {
+    pub(super) fn compacted(&self) -> Result<Box<Self>> {
         self.sampling().collect()
     }
 
     /// The same zero points with a scale of 1.
-    pub(super) fn unscaled(mut self) -> Self {
+    pub(super) fn unscaled(mut self: Box<Self>) -> Box<Self> {
         self.values[Which::Scale as usize] = Values::Uniform(1.0);
         self
     }
@@ -221,7 +222,7 @@ impl Quantization {
         parts: &[&Self],
         (axis, shape): (usize, &[u64]),
         granularity: Granularity,
-    ) -> Result<Self> {
+    ) -> Result<Box<Self>> {
         let mut join = |which: Which| {
             if let Values::Uniform(value) = parts[0].values[which as usize]
                 && parts.iter().all(

@@ -1,10 +1,11 @@
 //! Reads parameters in row-major order, at a granularity at least as fine as their own.
 
+use alloc::boxed::Box;
 use alloc::vec::Vec;
 
 use super::{Granularity, Quantization, Values};
 use crate::error::Result;
-use crate::kernel::Width;
+use crate::kernel::{Width, slices};
 use crate::layout::{Axis, Layout};
 use crate::ops::{Parameters, Span, Which};
 use crate::tensor::transfer::read_span;
@@ -49,7 +50,7 @@ impl<'a> Sampling<'a> {
         self.lengths.iter().product()
     }
 
-    pub fn collect(&self) -> Result<Quantization> {
+    pub fn collect(&self) -> Result<Box<Quantization>> {
         let collect = |which: Which| match self.source.values[which as usize] {
             Values::Uniform(value) => Ok(Values::Uniform(value)),
             Values::Array(_) => Values::filled(self.count(), |values| self.read(which, 0, values)),
@@ -135,7 +136,7 @@ impl<'a> Sampling<'a> {
                     base + self.offset(last, sample),
                 );
                 match step {
-                    0 => run.fill(values[start as usize]),
+                    0 => slices::fill(run, values[start as usize]),
                     1 => run.copy_from_slice(&values[start as usize..][..run.len()]),
                     _ => (0..)
                         .zip(run.iter_mut())
@@ -151,7 +152,7 @@ impl Parameters for Sampling<'_> {
     fn read(&self, which: Which, first: u64, into: &mut [f32]) {
         let storage = match &self.source.values[which as usize] {
             _ if into.is_empty() => return,
-            Values::Uniform(value) => return into.fill(*value),
+            Values::Uniform(value) => return slices::fill(into, *value),
             Values::Array(storage) => storage,
         };
         match self.linear() {

@@ -1,5 +1,7 @@
 //! How parameters follow their elements into views, and into gathered or padded copies.
 
+use alloc::boxed::Box;
+
 use super::sampling::{Moves, Sampling};
 use super::{Granularity, Quantization};
 use crate::error::{List, Result, fail};
@@ -76,7 +78,7 @@ impl Quantization {
     }
 
     /// For a view that may see any element of the storage.
-    pub(in crate::tensor) fn restrided(&self, layout: &Layout) -> Result<Self> {
+    pub(in crate::tensor) fn restrided(&self, layout: &Layout) -> Result<Box<Self>> {
         if !self.is_global {
             fail!(
                 QuantizationMismatch,
@@ -87,32 +89,34 @@ impl Quantization {
     }
 
     /// With another length on an axis along which the parameters do not change.
-    pub(in crate::tensor) fn lengthened(&self, axis: usize, length: u64) -> Self {
-        let mut lengthened = self.clone();
+    pub(in crate::tensor) fn lengthened(&self, axis: usize, length: u64) -> Box<Self> {
+        let mut lengthened = self.with_layout(self.layout.clone());
         lengthened.layout.axes[axis].length = length;
         lengthened
     }
 
     /// For one pair of parameters.
-    fn spread_over(&self, shape: &[u64]) -> Self {
-        Quantization {
-            layout: Layout { offset: self.layout.offset, ..Layout::uniform(shape) },
-            ..self.clone()
-        }
+    fn spread_over(&self, shape: &[u64]) -> Box<Self> {
+        self.with_layout(Layout { offset: self.layout.offset, ..Layout::uniform(shape) })
     }
 
-    pub(in crate::tensor) fn reshaped(&self, shape: &[u64]) -> Result<Self> {
+    #[inline(never)]
+    fn with_layout(&self, layout: Layout) -> Box<Self> {
+        Box::new(Quantization { layout, values: self.values.clone(), ..*self })
+    }
+
+    pub(in crate::tensor) fn reshaped(&self, shape: &[u64]) -> Result<Box<Self>> {
         let granularity = self.granularity();
         if granularity == Granularity::Tensor {
             return Ok(self.spread_over(shape));
         } else if self.layout.has_shape(shape) {
-            return Ok(self.clone());
+            return Ok(self.with_layout(self.layout.clone()));
         } else if self.layout.count() == 0 {
         } else if self.blocks.is_none()
             && let Some(mut layout) = self.layout.reshaped(shape)
         {
             layout.axes.iter_mut().filter(|axis| axis.length == 1).for_each(|axis| axis.stride = 0);
-            return Ok(Quantization { layout, ..self.clone() });
+            return Ok(self.with_layout(layout));
         } else if let Granularity::Block { axis, size } = granularity
             && let Some(reshaped) = self.reblocked((axis, size), shape)?
         {
@@ -128,7 +132,7 @@ impl Quantization {
     }
 
     /// Blocks survive where they lie along one axis of the new shape too.
-    fn reblocked(&self, (old_axis, size): (usize, u64), shape: &[u64]) -> Result<Option<Self>> {
+    fn reblocked(&self, (old_axis, size): (usize, u64), shape: &[u64]) -> Result<Option<Box<Self>>> {
         let old = self.layout.shape();
         let inner = |shape: &[u64], axis: usize| shape[axis + 1..].iter().product::<u64>();
         let (length, tight) = (old[old_axis], size.min(old[old_axis]));
@@ -147,12 +151,15 @@ impl Quantization {
         Ok(Some(match shared {
             Some(mut layout) if !shape.is_empty() => {
                 layout.axes[axis].length = shape[axis];
-                Quantization { layout, blocks: Some(Blocks::whole(axis, size)), ..self.clone() }
+                let mut reblocked = self.with_layout(layout);
+                reblocked.blocks = Some(Blocks::whole(axis, size));
+                reblocked
             }
-            _ => Quantization {
-                is_global: false,
-                ..Quantization::new(shape, granularity, self.compacted()?.values)
-            },
+            _ => {
+                let mut copy = Quantization::new(shape, granularity, self.compacted()?.values);
+                copy.is_global = false;
+                copy
+            }
         }))
     }
 
@@ -163,8 +170,8 @@ impl Quantization {
         shape: &[u64],
         moves: Moves,
         block_size: &dyn Fn(usize, u64) -> u64,
-    ) -> Result<Self> {
-        let mut kept = self.blocks.is_none().then(|| self.clone());
+    ) -> Result<Box<Self>> {
+        let mut kept = self.blocks.is_none().then(|| self.with_layout(self.layout.clone()));
         for (at, axis) in self.layout.axes.iter().enumerate().filter(|&(at, _)| moves.affects(at)) {
             if axis.stride != 0 && axis.length == 0 && shape[at] > 0 {
                 fail!(

@@ -1,8 +1,8 @@
 // wasm-bindgen gives imports and exports long names, many with a hash, in the module and again in its glue.
 
 import { createHash } from "node:crypto";
+import { PREAMBLE_BYTES, SECTION, section, sectionsOf, withLength } from "./binary.ts";
 
-const [IMPORT_SECTION, EXPORT_SECTION] = [2, 7];
 /** TypeScript reads this one. */
 const KEPT = "memory";
 
@@ -16,11 +16,10 @@ export function shortenNames(module: Buffer<ArrayBuffer>, glue: string): [module
   const home: Renaming = [imports[0]?.module ?? "", createHash("sha256").update(module).digest("hex").slice(0, 8)];
   const [importNames, exportNames] = [imports.map(numbered), WebAssembly.Module.exports(compiled).map(numbered)];
 
-  const pieces: Buffer[] = [module.subarray(0, 8)];
+  const pieces: Buffer[] = [module.subarray(0, PREAMBLE_BYTES)];
   for (const [id, body] of sectionsOf(module)) {
-    const names = { [IMPORT_SECTION]: importNames.flatMap((name) => [home, name]), [EXPORT_SECTION]: exportNames }[id];
-    const content = names ? renamed(body, names) : body;
-    pieces.push(Buffer.of(id, ...leb128(content.length)), content);
+    const names = { [SECTION.import]: importNames.flatMap((name) => [home, name]), [SECTION.export]: exportNames }[id];
+    pieces.push(section(id, names ? renamed(body, names) : body));
   }
 
   const [imported, exported] = [new Map(importNames), new Map(exportNames)];
@@ -31,26 +30,10 @@ export function shortenNames(module: Buffer<ArrayBuffer>, glue: string): [module
   return [Buffer.concat(pieces), script];
 }
 
-function* sectionsOf(module: Buffer): Generator<[id: number, body: Buffer]> {
-  for (let at = 8; at < module.length; ) {
-    const id = module.readUInt8(at++);
-    let length = 0;
-    for (let [shift, byte] = [0, 0x80]; byte >= 0x80; shift += 7) {
-      byte = module.readUInt8(at++);
-      length |= (byte & 0x7f) << shift;
-    }
-    yield [id, module.subarray(at, at + length)];
-    at += length;
-  }
-}
-
-const leb128 = (value: number): number[] => (value < 0x80 ? [value] : [(value & 0x7f) | 0x80, ...leb128(value >> 7)]);
-const withLength = (name: string) => Buffer.of(...leb128(name.length), ...Buffer.from(name));
-
 /** The names are all those of the section, in its order. */
-function renamed(section: Buffer, names: Renaming[]): Buffer {
+function renamed(content: Buffer, names: Renaming[]): Buffer {
   const pieces = [];
-  let rest = section;
+  let rest = content;
   for (const [from, to] of names) {
     const at = rest.indexOf(withLength(from));
     pieces.push(rest.subarray(0, at), withLength(to));
