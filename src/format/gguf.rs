@@ -102,7 +102,7 @@ pub struct Parser {
     alignment: u64,
     /// Offsets count from the start of the data, until [`Self::finish`].
     tensors: Vec<Option<TensorInfo>>,
-    /// The offset, length and index of each. A heap sorts them in a tenth of the code of `sort`.
+    /// The offset, length and index of each. A heap sorts them in less code than `sort`.
     places: BinaryHeap<(u64, u64, usize)>,
 }
 

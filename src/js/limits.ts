@@ -2,7 +2,7 @@
 
 import { FewbitsError } from "./errors.js";
 
-/** The parsers in the module have the same limit. */
+/** The GGUF and zip parsers in the module have the same limit. */
 export const MAX_TENSORS = 1_000_000;
 /** GGUF counts its splits in 16 bits. */
 export const MAX_FILES = 65_535;

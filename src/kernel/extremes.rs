@@ -96,6 +96,12 @@ fn masked_vectors(values: &[u8], count: usize) -> impl Iterator<Item = v128> {
     })
 }
 
+#[inline(always)]
+fn across(v: v128, max: impl Fn(v128, v128) -> v128) -> i32 {
+    let pairs = max(v, i32x4_shuffle::<2, 3, 0, 1>(v, v));
+    i32x4_extract_lane::<0>(max(pairs, i32x4_shuffle::<1, 0, 3, 2>(pairs, pairs)))
+}
+
 /// What turns a range of values into a scale and a zero point.
 #[derive(Clone, Copy)]
 pub struct Calibration {

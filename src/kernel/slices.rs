@@ -1,4 +1,4 @@
-//! Plain loops for the other crate, where nothing is vectorized.
+//! Plain loops that are here because the main crate, optimised for size, would not vectorize them.
 
 #[inline(never)]
 pub fn fill(values: &mut [f32], value: f32) {

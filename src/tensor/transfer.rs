@@ -21,7 +21,6 @@ pub(super) struct Port<'a> {
 
 impl<'a> Port<'a> {
     /// `lends` is false where the operation's other end has the same storage.
-    #[inline(never)]
     pub fn new(tensor: &'a Tensor, lends: bool) -> Self {
         Port { tensor, lends, ahead: RefCell::default() }
     }
@@ -134,7 +133,8 @@ impl Tensor {
 
     /// Both ends of an operation from this tensor into `target`.
     pub(super) fn ports<'a>(&'a self, target: &'a Tensor) -> [Port<'a>; 2] {
-        [self, target].map(|tensor| Port::new(tensor, !self.shares_storage_with(target)))
+        let lends = !self.shares_storage_with(target);
+        [Port::new(self, lends), Port::new(target, lends)]
     }
 
     /// Copies the elements of a tensor with the same type and shape, which does not overlap this

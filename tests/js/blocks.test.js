@@ -221,7 +221,7 @@ test("what would cut a block, or lose its scale, is refused by name", () => {
   const [floats, bytes] = [new Float32Array(256), new Uint8Array(36)];
   assert.throws(
     () => quantize(floats, { to: "q4_k" }),
-    failure("unsupported-dtype", /q4_k can only be decoded.*are q4_0, q4_1/),
+    failure("unsupported-dtype", /q4_k can only be decoded.*are \[q4_0, q4_1/),
   );
   assert.throws(() => quantize(floats, { to: "q4_0", shape: [16, 16] }), failure("size-mismatch", /row length 16/));
   assert.throws(() => quantize(floats.subarray(1), { to: "q4_0" }), failure("size-mismatch", /row length 255/));

@@ -2,10 +2,13 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
 import { test } from "node:test";
+import { init } from "fewbits";
 import { launchBrowser } from "../../scripts/lib/browser.ts";
 import { launchFirefox } from "../../scripts/lib/firefox.ts";
 import { serve } from "../../scripts/lib/server.ts";
+import { failure } from "./support.js";
 
 const OUTCOME = `.then(({ init }) => init()).then(() => "started", ({ code, message }) => code + ": " + message)`;
 
@@ -20,6 +23,15 @@ test("a runtime without WebAssembly is named", () => {
 
 test("a processor without SIMD128 is named", { skip: process.arch !== "x64" && "the flag is for x86-64" }, () => {
   assert.match(inNode("--no-enable-sse4-1"), /^init-failed: .*needs WebAssembly SIMD128/);
+});
+
+test("the module of another build is refused", async () => {
+  const bytes = readFileSync("dist/wasm/fewbits_bg.wasm");
+  const [{ module: build }] = WebAssembly.Module.imports(new WebAssembly.Module(bytes));
+  assert.match(build, /^[\da-f]{8}$/);
+  const other = Buffer.from(bytes.toString("latin1").replaceAll(build, "0a1b2c3d"), "latin1");
+  await assert.rejects(init(other), failure("init-failed", /0a1b2c3d/));
+  await init(bytes);
 });
 
 for (const [name, launch] of Object.entries({ Chromium: launchBrowser, Firefox: launchFirefox })) {

@@ -142,11 +142,12 @@ export function copyFrom(
 export function pad(tensor: unknown, pairs: unknown, options: PadOptions | undefined): number {
   const { mode: modeName, value } = checkNames("pad", options, PAD_NAMES);
   const mode = optionalChoice("mode", modeName, PAD_MODES) ?? 0;
-  const widths = Array.from(perAxis("pads", pairs), (pair, axis) => {
-    const widths = integers(`pads[${axis}]`, pair, 0);
-    if (widths.length !== 2) throw invalidArgument(`pads[${axis}]`, pair, "[before, after]");
-    return widths;
-  }).flat();
+  const widths: number[] = [];
+  for (const [axis, pair] of perAxis("pads", pairs).entries()) {
+    const both = integers(`pads[${axis}]`, pair, 0);
+    if (both.length !== 2) throw invalidArgument(`pads[${axis}]`, pair, "[before, after]");
+    widths.push(...both);
+  }
   const id = idOf(tensor);
   if (mode === 0) {
     const dtype = parameterCountOf(id) < 0 ? dtypeOf(id) : dtypeNamed("float32", "dtype");

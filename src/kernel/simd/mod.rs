@@ -190,10 +190,3 @@ pub fn promote(v: v128) -> [v128; 2] {
 pub fn demote(a: v128, b: v128) -> v128 {
     zip64(f32x4_demote_f64x2_zero(a), f32x4_demote_f64x2_zero(b))[0]
 }
-
-/// Joins the four lanes.
-#[inline(always)]
-pub fn across(v: v128, join: impl Fn(v128, v128) -> v128) -> i32 {
-    let pairs = join(v, i32x4_shuffle::<2, 3, 0, 1>(v, v));
-    i32x4_extract_lane::<0>(join(pairs, i32x4_shuffle::<1, 0, 3, 2>(pairs, pairs)))
-}

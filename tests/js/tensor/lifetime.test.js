@@ -6,6 +6,7 @@ import { setTimeout } from "node:timers/promises";
 import { setFlagsFromString } from "node:v8";
 import { runInNewContext } from "node:vm";
 import { convert, init, memoryUsage, openModel, scope, Tensor } from "fewbits";
+import { seeded } from "../seeded.js";
 import { failure, fixture, hex, safetensors } from "../support.js";
 import { range, valuesOf } from "./naive.js";
 
@@ -17,6 +18,24 @@ const leakless = (name, body) =>
     await (body.constructor.name === "AsyncFunction" ? body() : scope(body));
     assert.deepEqual(held(), [0, 0]);
   });
+
+leakless("thousands of layouts, made and freed in any order, stay apart", () => {
+  const [random, base, live] = [seeded(3), Tensor.zeros([1]), []];
+  for (let step = 0; step < 30_000; step++) {
+    const shape = range(random.below(7), () => 1 + random.below(9));
+    const view = base.asStrided(shape, Array(shape.length).fill(0), 0);
+    live.push([view, shape]);
+    // Their number rises far past the allocator's pool, and falls again.
+    for (let count = random.below(step < 15_000 ? 2 : 4); count > 0 && live.length > 0; count--) {
+      const [[old, expected]] = live.splice(random.below(live.length), 1);
+      assert.deepEqual(
+        scope(() => old.slice().shape),
+        expected,
+      );
+      old.free();
+    }
+  }
+});
 
 leakless("a view keeps its storage, and sub-byte elements are truly packed", () => {
   const base = Tensor.ones([10, 11], "int4");

@@ -1,9 +1,13 @@
 //! The one error type. The bindings turn it into JavaScript's `FewbitsError`.
 
+mod spelling;
+
 use alloc::boxed::Box;
 use alloc::string::String;
-use core::fmt::{self, Arguments, Display, Formatter, Write};
+use core::fmt::Arguments;
 use core::ops::Deref;
+
+pub use spelling::{List, Number, text};
 
 /// The stable `code` of an error; `docs/api.md` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -87,48 +91,6 @@ impl Deref for Error {
 
     fn deref(&self) -> &Failure {
         &self.0
-    }
-}
-
-/// Like `format!`, in less code.
-#[inline(never)]
-pub fn text(arguments: Arguments) -> String {
-    let mut text = String::new();
-    let _ = text.write_fmt(arguments);
-    text
-}
-
-/// A float in a message. In the package JavaScript spells it, which saves 9 kB of gzipped code and tables.
-pub struct Number(pub f64);
-
-impl Display for Number {
-    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
-        #[cfg(target_arch = "wasm32")]
-        let spelling = {
-            #[wasm_bindgen::prelude::wasm_bindgen]
-            extern "C" {
-                #[wasm_bindgen(js_name = String)]
-                fn spell(number: f64) -> String;
-            }
-            spell(self.0)
-        };
-        #[cfg(not(target_arch = "wasm32"))]
-        let spelling = text(format_args!("{}", self.0));
-        formatter.write_str(&spelling)
-    }
-}
-
-/// A shape or other list in a message, in less code than `{:?}` takes.
-pub struct List<'a, T>(pub &'a [T]);
-
-impl<T: Display> Display for List<'_, T> {
-    fn fmt(&self, formatter: &mut Formatter) -> fmt::Result {
-        formatter.write_str("[")?;
-        for (at, item) in self.0.iter().enumerate() {
-            formatter.write_str(if at == 0 { "" } else { ", " })?;
-            item.fmt(formatter)?;
-        }
-        formatter.write_str("]")
     }
 }
 

@@ -1,7 +1,9 @@
 //! What `std` would provide. Its panic handler builds a message that wasm has nowhere to print.
 
+mod allocator;
+
 #[global_allocator]
-static ALLOCATOR: talc::wasm::WasmDynamicTalc = talc::wasm::new_wasm_dynamic_allocator();
+static ALLOCATOR: allocator::Allocator = allocator::Allocator;
 
 /// No input leads here. Since it reads nothing, every panic's text and place are left out of the module.
 #[panic_handler]
