@@ -5,15 +5,14 @@ import { checkCount } from "./limits.js";
 const MAX_VALUES = 8_000_000;
 const MAX_CONTAINERS = 4_000_000;
 
-/** Refuses what is too large to build, and gives the number of keys at the first level and at the second. */
-function survey(bytes: Uint8Array, name: string): [number, number] {
-  let [values, containers, depth, outerKeys, innerKeys] = [0, 0, 0, 0, 0];
+/** Refuses what is too large to build. Tells `onKey` where each key stands, with its quotes. */
+function survey(bytes: Uint8Array, name: string, onKey?: (depth: number, start: number, end: number) => void): void {
+  let [values, containers, depth, quoteAt] = [0, 0, 0, 0];
   for (let at = 0; at < bytes.length; at++) {
     const byte = bytes[at] as number;
-    if (byte === 0x22) while (++at < bytes.length && bytes[at] !== 0x22) at += Number(bytes[at] === 0x5c);
+    if (byte === 0x22) for (quoteAt = at; ++at < bytes.length && bytes[at] !== 0x22; ) at += Number(bytes[at] === 0x5c);
     else if (byte === 0x2c) values++;
-    else if (byte === 0x3a && depth === 1) outerKeys++;
-    else if (byte === 0x3a && depth === 2) innerKeys++;
+    else if (byte === 0x3a) onKey?.(depth, quoteAt, at);
     // Each matches a bracket too.
     else if ((byte | 0x20) === 0x7d) depth--;
     else if ((byte | 0x20) === 0x7b) {
@@ -23,7 +22,6 @@ function survey(bytes: Uint8Array, name: string): [number, number] {
   }
   checkCount(values, MAX_VALUES, "values", name);
   checkCount(containers, MAX_CONTAINERS, "arrays and objects", name);
-  return [outerKeys, innerKeys];
 }
 
 function parse(name: string, text: () => string): unknown {
@@ -43,13 +41,26 @@ export function parseJson(bytes: Uint8Array, name: string, toJson = (text: strin
 
 /** For a table whose names must be exact. It refuses broken UTF-8, and a repeated key in the first two levels. */
 export function parseTable(bytes: Uint8Array, name: string, checkKeys: (count: number) => void): [string, unknown][] {
-  const [outerKeys, innerKeys] = survey(bytes, name);
+  const decoder = new TextDecoder("utf-8", { fatal: true });
+  let [outerKeys, innerKeys] = [0, 0];
+  survey(bytes, name, (depth) => {
+    if (depth === 1) outerKeys++;
+    if (depth === 2) innerKeys++;
+  });
   checkKeys(outerKeys);
-  const table = parse(name, () => new TextDecoder("utf-8", { fatal: true }).decode(bytes));
+  const table = parse(name, () => decoder.decode(bytes));
   const entries = Object.entries(fieldsOf(table, name));
   const kept = entries.reduce((sum, [, value]) => sum + (hasFields(value) ? Object.keys(value).length : 0), 0);
-  if (entries.length < outerKeys || kept < innerKeys)
-    throw new FewbitsError("invalid-file", `a name appears twice in ${name}`);
+  if (entries.length < outerKeys || kept < innerKeys) {
+    const seen = [new Set<string>(), new Set<string>()];
+    survey(bytes, name, (depth, start, end) => {
+      const key: string = JSON.parse(decoder.decode(bytes.subarray(start, end)));
+      if (seen[depth - 1]?.has(key))
+        throw new FewbitsError("invalid-file", `${describe(key)} appears twice in ${name}`);
+      seen[depth - 1]?.add(key);
+      seen[depth]?.clear();
+    });
+  }
   return entries;
 }
 

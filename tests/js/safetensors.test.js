@@ -66,15 +66,16 @@ test("a shape must match its bytes", async () => {
     await refused(one("U8", shape, 0), /in "a": .*shape is/);
 });
 
-test("a repeated name is refused, however it is spelt", async () => {
-  for (const json of [
-    `{${tensor("a", "U8", "[1]", 0, 1)},${tensor("a", "I8", "[1]", 0, 1)}}`,
-    `{${tensor("a", "U8", "[0]", 0, 0)},${tensor("\\u0061", "U8", "[0]", 0, 0)}}`,
-    '{"a":{"dtype":"U8","dtype":"I8","shape":[0],"data_offsets":[0,0]}}',
-    '{"__metadata__":{"k":"1","k":"2"}}',
-    '{"__metadata__":null,"__metadata__":null}',
+test("a repeated name is refused and named, however it is spelt", async () => {
+  const empty = (name) => tensor(name, "U8", "[0]", 0, 0);
+  for (const [json, key] of [
+    [`{${empty("dtype")},${empty("a")},${empty("b")},${empty("b")}}`, "b"],
+    [`{${empty("a")},${empty("\\u0061")}}`, "a"],
+    [`{${empty("a")},"b":{"shape":[0],"dtype":"U8","shape" : [1],"data_offsets":[0,0]}}`, "shape"],
+    ['{"__metadata__":{"é:":"1","é:":"2"}}', "é:"],
+    ['{"__metadata__":null,"__metadata__":null}', "__metadata__"],
   ])
-    await refused(json, /appears twice/);
+    await refused(json, new RegExp(`"${key}" appears twice`));
 });
 
 test("JSON of another kind is refused", async () => {
