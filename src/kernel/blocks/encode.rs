@@ -45,9 +45,10 @@ pub(super) fn encode(format: &BlockFormat, tile: &mut Tile, src: &[u8], dst: &mu
     let blocks =
         src.chunks_exact(128 * runs).zip(pairs.chunks_exact_mut(runs)).zip(dst.chunks_exact_mut(bytes));
     for (((values, pairs), block), (scale, origin)) in blocks.zip(scales.iter_mut().zip(origins)) {
-        let (low, high) = pairs[1..]
-            .iter()
-            .fold((pairs[0][0], pairs[0][1]), |(low, high), pair| (low.min(pair[0]), high.max(pair[1])));
+        // In wasm `f32::min` and `max` are library calls.
+        let [low, high] = pairs[1..].iter().fold(pairs[0], |[low, high], &[least, most]| {
+            [if least < low { least } else { low }, if most > high { most } else { high }]
+        });
         let largest = f32::from_bits(low.abs().to_bits().max(high.abs().to_bits()));
         (*scale, *origin) = match steps {
             Steps::FromPeak(steps) if low == -high => (first(values, largest) / -(steps as f32), 0.0),
