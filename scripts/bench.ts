@@ -10,6 +10,7 @@ import { MODELS_FOLDER, setUpGgufModels, setUpModel, setUpOnnxModels } from "./l
 import { exposeMemoryWatch } from "./lib/resident.ts";
 import { ISOLATION, serve } from "./lib/server.ts";
 import { announce, run, TaskError } from "./lib/shell.ts";
+import { sizeReport } from "./lib/size.ts";
 import { PEERS_CRATE, setUpToolchain, WASM_TARGET } from "./lib/toolchain.ts";
 
 const SUITES: Suite[] = [
@@ -66,3 +67,4 @@ try {
   await browser.close();
   site.close();
 }
+if (only === undefined) console.log(await sizeReport());
